@@ -1,0 +1,251 @@
+// A TCP proxy on loopback that injects network faults between a client and a Redis server.
+import { once } from 'node:events';
+import { type AddressInfo, type Socket, connect, createServer } from 'node:net';
+
+/** A connection is a `subscriber` from its first SUBSCRIBE on, that request included. */
+export type Scope = 'all' | 'subscriber' | 'commands';
+/** Tested against each chunk that a client sends. A string matches as a substring. */
+export type Match = string | RegExp | ((request: string) => boolean);
+/** Milliseconds, or a function that gives them for each chunk. Order is always kept. */
+export type Delay = number | (() => number);
+
+export interface HeldRequest {
+  /** Resolves with the request once it has been caught. */
+  caught: Promise<string>;
+  /** Sends it on. After `disconnect`, resolves once the server has run it. */
+  deliver(): Promise<void>;
+}
+
+const HOST = '127.0.0.1';
+const SUBSCRIBE = /\r\n[ps]?subscribe\r\n/i;
+
+function matches(match: Match, request: string): boolean {
+  if (typeof match === 'function') return match(request);
+  return typeof match === 'string' ? request.includes(match) : match.test(request);
+}
+
+/** One direction of a connection: an ordered queue of chunks, in which `null` is the end of the stream. */
+class Pipe {
+  private readonly queue: { chunk: Buffer | null; due: number }[] = [];
+  private timer?: NodeJS.Timeout;
+
+  constructor(
+    private readonly target: Socket,
+    private readonly isStalled: () => boolean,
+  ) {}
+
+  push(chunk: Buffer | null, delay: Delay = 0): void {
+    this.queue.push({ chunk, due: performance.now() + (typeof delay === 'number' ? delay : delay()) });
+    this.flush();
+  }
+
+  flush(): void {
+    clearTimeout(this.timer);
+    while (this.queue[0] && !this.isStalled()) {
+      const { chunk, due } = this.queue[0];
+      const wait = due - performance.now();
+      if (wait > 0) {
+        this.timer = setTimeout(() => this.flush(), wait).unref();
+        return;
+      }
+      this.queue.shift();
+      if (!chunk) this.target.end();
+      else if (this.target.writable) this.target.write(chunk);
+    }
+  }
+}
+
+class Link {
+  role: Exclude<Scope, 'all'> = 'commands';
+  stranded = false;
+  holdingRequests = false;
+  droppingReplies = false;
+  readonly requests: Pipe;
+  readonly replies: Pipe;
+  readonly serverClosed: Promise<unknown>;
+
+  constructor(
+    readonly client: Socket,
+    readonly server: Socket,
+    isBlackHoled: () => boolean,
+  ) {
+    const isSilent = (): boolean => this.stranded || isBlackHoled();
+    this.requests = new Pipe(server, () => isSilent() || this.holdingRequests);
+    this.replies = new Pipe(client, isSilent);
+    this.serverClosed = new Promise((resolve) => server.once('close', resolve));
+  }
+
+  isIn(scope: Scope | undefined): boolean {
+    return scope === 'all' || scope === this.role;
+  }
+
+  flush(): void {
+    this.requests.flush();
+    this.replies.flush();
+  }
+
+  destroy(): void {
+    this.client.destroy();
+    this.server.destroy();
+  }
+}
+
+interface Faults {
+  delay?: { requests?: Delay; replies?: Delay; scope: Scope };
+  blackHole?: Scope;
+  cut?: Scope;
+}
+
+export class FaultProxy {
+  private readonly links = new Set<Link>();
+  private readonly traps = new Set<{ match: Match; spring(link: Link, request: string): void }>();
+  private readonly recordings = new Set<string[]>();
+  private readonly listener = createServer({ noDelay: true }, (client) => this.accept(client));
+  private faults: Faults = {};
+  port = 0;
+
+  constructor(private readonly targetPort: number) {}
+
+  get url(): string {
+    return `redis://${HOST}:${this.port}`;
+  }
+
+  /** How many clients are connected. */
+  get connections(): number {
+    return [...this.links].filter((link) => !link.client.destroyed).length;
+  }
+
+  async listen(port: number): Promise<this> {
+    await once(this.listener.listen(port, HOST), 'listening');
+    this.port = (this.listener.address() as AddressInfo).port;
+    return this;
+  }
+
+  delay(delays: { requests?: Delay; replies?: Delay }, scope: Scope = 'all'): void {
+    this.faults.delay = { ...delays, scope };
+  }
+
+  /** Nothing passes and sockets stay open. As with TCP, what was sent meanwhile arrives after `heal`. */
+  blackHole(scope: Scope = 'all'): void {
+    this.faults.blackHole = scope;
+  }
+
+  /** Present connections go silent for good, half open. New ones work. */
+  strand(scope: Scope = 'all'): void {
+    for (const link of this.links) if (link.isIn(scope)) link.stranded = true;
+  }
+
+  /** Closes present connections, losing what is in flight. New ones work. */
+  disconnect(scope: Scope = 'all'): void {
+    for (const link of this.links) if (link.isIn(scope)) link.destroy();
+  }
+
+  /** Closes present connections and refuses new ones until `heal`. */
+  cut(scope: Scope = 'all'): void {
+    this.faults.cut = scope;
+    this.disconnect(scope);
+  }
+
+  /** Ends `delay`, `blackHole` and `cut`. */
+  heal(): void {
+    this.faults = {};
+    for (const link of this.links) link.flush();
+  }
+
+  /**
+   * The server runs the next matching request, but the client sees its connection close in place of the
+   * reply, and so sends it again. Resolves with the request once the server has run it.
+   */
+  dropReply(match: Match): Promise<string> {
+    return new Promise((resolve) => {
+      const spring = (link: Link, request: string): void => {
+        link.droppingReplies = true;
+        // Redis runs what it has read before it notices the end of the stream.
+        queueMicrotask(() => link.requests.push(null));
+        resolve(link.serverClosed.then(() => request));
+      };
+      this.traps.add({ match, spring });
+    });
+  }
+
+  /**
+   * Keeps the next matching request, and all behind it on its connection, until `deliver`. With `disconnect`
+   * the client's side closes at once, so the request lands after whatever its next connection sends.
+   */
+  holdRequest(match: Match, { disconnect = false } = {}): HeldRequest {
+    let held: Link;
+    const caught = new Promise<string>((resolve) => {
+      const spring = (link: Link, request: string): void => {
+        held = link;
+        link.holdingRequests = true;
+        if (disconnect) link.client.destroy();
+        resolve(request);
+      };
+      this.traps.add({ match, spring });
+    });
+    const deliver = async (): Promise<void> => {
+      await caught;
+      held.holdingRequests = false;
+      held.flush();
+      if (disconnect) await held.serverClosed;
+    };
+    return { caught, deliver };
+  }
+
+  /** A live list of the chunks that clients send from now on. */
+  record(): string[] {
+    const requests: string[] = [];
+    this.recordings.add(requests);
+    return requests;
+  }
+
+  async stop(): Promise<void> {
+    this.cut();
+    await new Promise((resolve) => this.listener.close(resolve));
+  }
+
+  private accept(client: Socket): void {
+    if (this.faults.cut === 'all') return void client.destroy();
+    const server = connect({ port: this.targetPort, host: HOST, noDelay: true });
+    const link: Link = new Link(client, server, () => link.isIn(this.faults.blackHole));
+    this.links.add(link);
+
+    client.on('data', (chunk: Buffer) => this.forwardRequest(link, chunk));
+    server.on('data', (chunk: Buffer) => {
+      if (!link.droppingReplies) link.replies.push(chunk, this.delayOf(link, 'replies'));
+    });
+    for (const [socket, onward] of [
+      [client, link.requests],
+      [server, link.replies],
+    ] as const) {
+      socket.on('error', () => {}); // `close` follows.
+      socket.on('close', () => {
+        onward.push(null);
+        if (client.destroyed && server.destroyed) this.links.delete(link);
+      });
+    }
+  }
+
+  private forwardRequest(link: Link, chunk: Buffer): void {
+    const request = chunk.toString();
+    if (SUBSCRIBE.test(request)) link.role = 'subscriber';
+    if (link.isIn(this.faults.cut)) return link.destroy();
+    for (const recording of this.recordings) recording.push(request);
+    for (const trap of this.traps) {
+      if (!matches(trap.match, request)) continue;
+      this.traps.delete(trap);
+      trap.spring(link, request);
+      break;
+    }
+    link.requests.push(chunk, this.delayOf(link, 'requests'));
+  }
+
+  private delayOf(link: Link, direction: 'requests' | 'replies'): Delay | undefined {
+    const { delay } = this.faults;
+    return link.isIn(delay?.scope) ? delay?.[direction] : 0;
+  }
+}
+
+export function startProxy(targetPort: number, { port = 0 } = {}): Promise<FaultProxy> {
+  return new FaultProxy(targetPort).listen(port);
+}
