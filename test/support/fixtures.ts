@@ -83,7 +83,11 @@ export const test = base.extend<Fixtures>({
     await use(resources);
     await resources.dispose();
   },
-  name: ({}, use) => use(uniqueName()),
+  name: ({ task }, use) => {
+    // A test's context is a function, whose own `name` is read-only.
+    Object.defineProperty(task.context, 'name', { writable: true });
+    return use(uniqueName());
+  },
   redis: ({ start, server }, use) => use(start.raw(server.url)),
   connect: ({ start, server }, use) => use((options) => start.client({ redis: server.url, ...options })),
   client: ({ connect }, use) => use(connect()),
