@@ -1,0 +1,151 @@
+/** The stable `code` of each error. */
+export type ErrorCode =
+  | 'LOCK_TIMEOUT'
+  | 'LOCK_LOST'
+  | 'LOCK_NOT_HELD'
+  | 'LOCK_UPGRADE'
+  | 'KEY_CONFLICT'
+  | 'DUPLICATE_CALL'
+  | 'REDIS_UNAVAILABLE'
+  | 'CLIENT_CLOSED';
+
+/**
+ * A name as it may appear in a log or a terminal: quoted, with control characters escaped.
+ * @internal
+ */
+export function quote(name: string): string {
+  return JSON.stringify(name).replace(
+    /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+/** The base of Latchwork's errors. Bad input gets a plain `TypeError` or `RangeError` instead. */
+export abstract class LatchworkError extends Error {
+  /** Tells the errors apart, and never changes between releases. */
+  abstract readonly code: ErrorCode;
+  /** The name of the lock, semaphore or latch. */
+  readonly objectName: string;
+
+  /** @internal */
+  constructor(objectName: string, message: string, cause?: unknown) {
+    super(message, cause === undefined ? undefined : { cause });
+    this.objectName = objectName;
+  }
+}
+
+/** Someone else had the lock, or the permits, for the whole of `waitTime`. */
+export class LockTimeoutError extends LatchworkError {
+  override readonly name = 'LockTimeoutError';
+  readonly code = 'LOCK_TIMEOUT';
+
+  /** @internal */
+  constructor(objectName: string, waitTime: number) {
+    super(
+      objectName,
+      `${quote(objectName)} was still busy after ${waitTime} ms. Try again later, or raise waitTime.`,
+    );
+  }
+}
+
+/** The hold ended before its holder released it, so someone else may have the lock now. */
+export class LockLostError extends LatchworkError {
+  override readonly name = 'LockLostError';
+  readonly code = 'LOCK_LOST';
+
+  /** @internal */
+  constructor(objectName: string, reason: string, cause?: unknown) {
+    super(
+      objectName,
+      `The hold on ${quote(objectName)} was lost: ${reason}. Someone else may have it now: ` +
+        'stop the work that it protected, and release it before you take it again.',
+      cause,
+    );
+  }
+}
+
+/** The caller released a lock that it does not hold. The real holder is untouched. */
+export class LockNotHeldError extends LatchworkError {
+  override readonly name = 'LockNotHeldError';
+  readonly code = 'LOCK_NOT_HELD';
+
+  /** @internal */
+  constructor(objectName: string) {
+    super(
+      objectName,
+      `The caller does not hold ${quote(objectName)}. Release only after an acquisition succeeded; ` +
+        'from other code, use the hold that the acquisition returned.',
+    );
+  }
+}
+
+/** A reader asked for the write lock, and would have waited for itself. */
+export class LockUpgradeError extends LatchworkError {
+  override readonly name = 'LockUpgradeError';
+  readonly code = 'LOCK_UPGRADE';
+
+  /** @internal */
+  constructor(objectName: string) {
+    super(
+      objectName,
+      `The caller holds the read lock of ${quote(objectName)} and cannot upgrade it. ` +
+        'Release the read lock first, or take the write lock from the start.',
+    );
+  }
+}
+
+/** The name is in use for something else: application data, or another kind of object. */
+export class KeyConflictError extends LatchworkError {
+  override readonly name = 'KeyConflictError';
+  readonly code = 'KEY_CONFLICT';
+
+  /** @internal */
+  constructor(objectName: string) {
+    super(
+      objectName,
+      `${quote(objectName)} is in use for other data or another kind of object, and was left untouched. ` +
+        'Choose another name, or set a keyPrefix.',
+    );
+  }
+}
+
+/** A method under `@RejectDuplicates` was called again too soon. */
+export class DuplicateCallError extends LatchworkError {
+  override readonly name = 'DuplicateCallError';
+  readonly code = 'DUPLICATE_CALL';
+
+  /** @internal */
+  constructor(objectName: string) {
+    super(
+      objectName,
+      `The call ${quote(objectName)} is running or has just succeeded. Use its result instead of repeating it.`,
+    );
+  }
+}
+
+/** Redis did not answer in time, or refuses to serve. This never means that the lock is busy. */
+export class RedisUnavailableError extends LatchworkError {
+  override readonly name = 'RedisUnavailableError';
+  readonly code = 'REDIS_UNAVAILABLE';
+
+  /** @internal */
+  constructor(objectName: string, cause: Error = new Error('no answer in time')) {
+    super(
+      objectName,
+      `Redis is unavailable for ${quote(objectName)}: ${cause.message.replace(/\.\s*$/, '')}. ` +
+        "Check the server and the client's settings, then try again.",
+      cause,
+    );
+  }
+}
+
+/** The client has been closed. */
+export class ClientClosedError extends LatchworkError {
+  override readonly name = 'ClientClosedError';
+  readonly code = 'CLIENT_CLOSED';
+
+  /** @internal */
+  constructor(objectName: string) {
+    super(objectName, `Cannot use ${quote(objectName)}: the client is closed. Create a new client.`);
+  }
+}

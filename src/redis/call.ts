@@ -1,0 +1,73 @@
+import type { Linked } from '../util/list.js';
+import { noop } from '../util/noop.js';
+import type { Operation } from './script.js';
+
+export type Argument = string | Buffer;
+
+/** A request under way. It settles later than the code that made it, and at most once. */
+export interface Exchange<Reply = number> {
+  /** When it last left for Redis, or 0 if it never has. */
+  readonly sentAt: number;
+  /** The last passing fault that it met. With one, it may have run more than once. */
+  readonly fault: Error | undefined;
+  /** Callbacks rather than a promise: a lock's cycle is short enough for promises to show. */
+  listen(onReply: (reply: Reply) => void, onError: (error: Error) => void): void;
+  /** It will not settle, nor be sent again. If it runs at all, it runs before any later request. */
+  cancel(): void;
+}
+
+export function replyOf<Reply>(exchange: Exchange<Reply>): Promise<Reply> {
+  return new Promise((resolve, reject) => exchange.listen(resolve, reject));
+}
+
+/** One operation on its way through the transport. */
+export class Call<Reply = unknown> implements Exchange<Reply>, Linked<Call> {
+  sentAt = 0;
+  fault: Error | undefined;
+  done = false;
+  /** The Cluster slot of its keys, once that matters. */
+  slot = -1;
+  /** Its slot is migrating, so a neighbour's missing key would fail it. */
+  alone = false;
+  /** It follows an ASK redirection. */
+  asking = false;
+  previous: Call | undefined;
+  next: Call | undefined;
+  /** Turns the script's reply into the caller's. */
+  decode: ((reply: number) => Reply) | undefined;
+  private onReply: (reply: never) => void = noop;
+  private onError: (error: Error) => void = noop;
+
+  constructor(
+    private readonly ledger: { remove(call: Call): void },
+    readonly operation: Operation,
+    readonly objectName: string,
+    readonly keys: readonly string[],
+    readonly args: readonly Argument[],
+    /** On the transport's clock. */
+    readonly expiresAt: number,
+  ) {}
+
+  listen(onReply: (reply: Reply) => void, onError: (error: Error) => void): void {
+    this.onReply = onReply;
+    this.onError = onError;
+  }
+
+  cancel(): void {
+    if (this.done) return;
+    this.done = true;
+    this.ledger.remove(this);
+  }
+
+  resolve(reply: unknown): void {
+    if (this.done) return;
+    this.cancel();
+    this.onReply((this.decode ? this.decode(reply as number) : reply) as never);
+  }
+
+  reject(error: Error): void {
+    if (this.done) return;
+    this.cancel();
+    this.onError(error);
+  }
+}

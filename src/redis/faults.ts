@@ -1,0 +1,29 @@
+const PASSING_REPLY =
+  /\b(LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|READONLY|NOREPLICAS|UNBLOCKED)\b|non local key|cluster is down|max number of clients|with replica instances/;
+const BAD_CERTIFICATE = /CERT|^UNABLE_TO_(GET|VERIFY)/;
+
+/** A refusal that trying again will not mend. */
+export class LastingFault extends Error {}
+
+export function isReplyError(error: Error): boolean {
+  return error.name === 'ReplyError';
+}
+
+/** Whether the same request may succeed a little later. */
+export function isPassing(error: Error): boolean {
+  if (isReplyError(error)) return PASSING_REPLY.test(error.message);
+  return !(error instanceof LastingFault) && !BAD_CERTIFICATE.test((error as { code?: string }).code ?? '');
+}
+
+/** Whether the server has no such command, or keeps it from this user. */
+export function isForbidden(error: Error): boolean {
+  return isReplyError(error) && !isPassing(error) && !/^(NOAUTH|WRONGPASS|MOVED)/.test(error.message);
+}
+
+/** ioredis attaches the failed command to an error, and AUTH's arguments are the password. */
+export function withoutCommand(error: Error): Error {
+  delete (error as { command?: unknown }).command;
+  // A refused connection to a host with several addresses has no message of its own.
+  error.message ||= (error as { code?: string }).code ?? 'the connection failed';
+  return error;
+}

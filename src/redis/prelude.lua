@@ -1,0 +1,54 @@
+-- Opens every script. An operation is `ops.name(key, ...args)`; sideKeys() gives its other keys.
+-- Any operation may be sent again after a lost reply, and must then change nothing twice.
+local call, try = redis.call, redis.pcall
+local ops = {}
+
+local firstKey, lastKey
+local function sideKeys()
+  return unpack(KEYS, firstKey + 1, lastKey)
+end
+
+-- Read once: on some servers TIME moves during a script, and on others it does not.
+local clock
+local function micros()
+  if not clock then
+    local time = call('time')
+    clock = time[1] * 1000000 + time[2]
+  end
+  return clock
+end
+
+local function millis()
+  return math.floor(micros() / 1000)
+end
+
+-- Lua's own conversion keeps only 14 digits.
+local function digits(number)
+  return string.format('%.0f', number)
+end
+
+local function conflict()
+  error('WRONGTYPE not this kind of object', 0)
+end
+
+-- Gives the number of listeners. A user without channel rights must still be able to release.
+local function publish(channel, message)
+  local listeners = tonumber(try('publish', channel, message)) or 0
+  if ARGV[2] == 'sharded' then
+    listeners = listeners + (tonumber(try('spublish', channel, message)) or 0)
+  end
+  return listeners
+end
+
+-- Never shortens. It always writes, since WAIT vouches only for what this connection wrote.
+local function prolong(key, lease)
+  local ttl = call('pttl', key)
+  call('pexpire', key, ttl > tonumber(lease) and digits(ttl) or lease)
+end
+
+-- Runs `change` once however often the request arrives, and gives its first result as text.
+local function once(receipt, ttl, change)
+  local result = call('get', receipt) or digits(change())
+  call('set', receipt, result, 'px', ttl)
+  return result
+end

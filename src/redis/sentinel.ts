@@ -1,0 +1,135 @@
+import type { RedisOptions } from 'ioredis';
+import { noop } from '../util/noop.js';
+import { sleep } from '../util/time.js';
+import type { Connection, Dialer } from './connection.js';
+import { isPassing } from './faults.js';
+import { addressOf, endpointOf, fieldsOf, identityOf, type LonePrimary, type Topology } from './topology.js';
+
+/** How long a round of questions waits for the rest once one sentinel has answered. */
+const STRAGGLER_WAIT = 250;
+
+/** What one sentinel says about the primary. */
+interface Opinion {
+  readonly primary: string;
+  readonly state: Map<string, string>;
+}
+
+/** Follows the primary that Sentinel names, and hears of a failover as it happens. */
+export class Sentinels implements Topology {
+  readonly identity: string;
+  readonly clustered = false;
+  onChange: () => void = noop;
+  private primary: string | undefined;
+  private readonly sentinels = new Map<string, RedisOptions>();
+  private readonly detectors = new Map<string, Connection>();
+
+  constructor(
+    private readonly options: RedisOptions & { name: string },
+    private readonly dialer: Dialer,
+  ) {
+    for (const { host = '127.0.0.1', port = 26379 } of options.sentinels!) this.add({ host, port });
+    this.identity = `${options.name}@${identityOf([...this.sentinels.values()])}`;
+  }
+
+  primaryOf(): string | undefined {
+    return this.primary;
+  }
+
+  primaries(): Map<string, number> {
+    return new Map(this.primary ? [[this.primary, 0]] : []);
+  }
+
+  optionsFor(address: string): RedisOptions {
+    const { natMap, tls, enableTLSForSentinelMode } = this.options;
+    return {
+      ...this.options,
+      ...endpointOf(address, natMap),
+      sentinels: undefined,
+      tls: enableTLSForSentinelMode ? tls : undefined,
+    };
+  }
+
+  async refresh(): Promise<void> {
+    const epochOf = ({ state }: Opinion): number => Number(state.get('config-epoch'));
+    const [newest] = (await this.poll()).sort((a, b) => epochOf(b) - epochOf(a));
+    for (const [address, options] of this.sentinels) this.detectFailovers(address, options);
+    if (newest!.primary === this.primary) return;
+    this.primary = newest!.primary;
+    this.onChange();
+  }
+
+  async vouchesFor({ address, aloneFor, hadReplicas }: LonePrimary): Promise<boolean> {
+    const opinions = await this.poll();
+    // While its replica is being promoted, only the sentinel that leads the failover knows.
+    const disputed = opinions.some(
+      ({ primary, state }) => primary !== address || state.get('flags')!.includes('failover_in_progress'),
+    );
+    if (disputed) return false;
+    if (!hadReplicas && opinions.every(({ state }) => state.get('num-slaves') === '0')) return true;
+    // A sentinel that has not reached it since it lost the replica may be about to replace it.
+    const witnesses = opinions.filter(
+      ({ state }) =>
+        !state.get('flags')!.includes('_down') &&
+        (!hadReplicas || Number(state.get('last-ok-ping-reply')) < aloneFor),
+    );
+    const voters = new Set(witnesses.map(({ state }) => state.get('sentinel-id'))).size;
+    const total = 1 + Math.max(...opinions.map(({ state }) => Number(state.get('num-other-sentinels'))));
+    return voters > total / 2;
+  }
+
+  private add(endpoint: { host: string; port: number }): void {
+    const { sentinelUsername: username, sentinelPassword: password, sentinelTLS: tls, family } = this.options;
+    this.sentinels.set(addressOf(endpoint), { ...endpoint, username, password, tls, family });
+  }
+
+  /** At least one opinion, or the reason why there is none. */
+  private async poll(): Promise<Opinion[]> {
+    const opinions = new Map<string, Opinion>();
+    const asked = new Set<string>();
+    const askTheRest = (): Promise<void>[] =>
+      [...this.sentinels]
+        .filter(([address]) => !asked.has(address) && asked.add(address))
+        .map(async ([address, options]) => {
+          opinions.set(address, await this.dialer.visit(options, (sentinel) => this.ask(sentinel, address)));
+        });
+    const questions = askTheRest();
+    await Promise.any(questions).catch(({ errors }: AggregateError) => {
+      const faults = errors as Error[];
+      throw faults.find(isPassing) ?? faults[0]!;
+    });
+    await Promise.race([
+      Promise.allSettled([...questions, ...askTheRest()]),
+      sleep(STRAGGLER_WAIT, undefined, { ref: false }),
+    ]);
+    return [...opinions.values()];
+  }
+
+  private async ask(sentinel: Connection, address: string): Promise<Opinion> {
+    const { name, natMap, updateSentinels } = this.options;
+    // The state comes first, so that an epoch is never newer than the address beside it.
+    const [stateReply, [host, port], peers, id] = await Promise.all([
+      sentinel.send<string[]>('sentinel', ['master', name]),
+      sentinel.send<string[]>('sentinel', ['get-master-addr-by-name', name]),
+      sentinel.send<string[][]>('sentinel', ['sentinels', name]),
+      // One sentinel may be known under two addresses, and must not vote twice.
+      sentinel.send<string>('sentinel', ['myid']).catch(() => address),
+    ]);
+    for (const peer of updateSentinels ? peers.map(fieldsOf) : []) {
+      if (!peer.get('flags')!.includes('disconnected')) {
+        this.add(endpointOf(`${peer.get('ip')}:${peer.get('port')}`, natMap));
+      }
+    }
+    return { primary: `${host}:${port}`, state: fieldsOf(stateReply).set('sentinel-id', id) };
+  }
+
+  private detectFailovers(address: string, options: RedisOptions): void {
+    const known = this.detectors.get(address);
+    if (known && !known.fault) return;
+    const detector = this.dialer.dial(options);
+    this.detectors.set(address, detector);
+    detector.onMessage((_channel, message) => {
+      if (message.startsWith(`${this.options.name} `)) this.refresh().catch(noop);
+    });
+    detector.ready.then(() => detector.send('subscribe', ['+switch-master'])).catch(noop);
+  }
+}

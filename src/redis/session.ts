@@ -1,0 +1,172 @@
+import { randomId } from '../util/ids.js';
+import { noop } from '../util/noop.js';
+import { now } from '../util/time.js';
+import type { Argument, Call } from './call.js';
+import type { Connection } from './connection.js';
+import { isReplyError, withoutCommand } from './faults.js';
+import type { Primary } from './primary.js';
+import type { Script } from './script.js';
+import { scatters, slotOf, tagOfSlot } from './slots.js';
+
+export const BATCH_SIZE = 64;
+
+/** Where calls come from, and where those go back to that did not succeed. */
+export interface Dispatcher {
+  /** Whether a script may touch only one slot. */
+  readonly slotBound: boolean;
+  readonly publishing: 'classic' | 'sharded';
+  failed(call: Call, fault: Error, address: string): void;
+}
+
+/** Calls of one script, and if need be of one slot, that travel as one command. */
+interface Batch {
+  readonly calls: Call[];
+  readonly voidKey: string;
+  acknowledged?: Promise<Error | undefined>;
+}
+
+/** Runs calls as batched scripts on one connection, and has their writes acknowledged there. */
+export class Session {
+  private readonly voidKey = `latchwork_void:${randomId()}`;
+  private readonly unanswered = new Set<Batch>();
+  private readonly loaded = new Set<Script>();
+  private waiting: Promise<Error | undefined> | undefined;
+  private nextWait: Promise<Error | undefined> | undefined;
+
+  constructor(
+    readonly connection: Connection,
+    private readonly primary: Primary,
+    private readonly dispatcher: Dispatcher,
+  ) {}
+
+  get busy(): boolean {
+    return this.unanswered.size > 0;
+  }
+
+  /** The keys which, once set, make Redis ignore whatever this connection still has on the wire. */
+  voidKeys(): string[] {
+    return [...this.unanswered].map((batch) => batch.voidKey);
+  }
+
+  send(calls: Call[]): void {
+    const time = now();
+    this.connection.together(() => {
+      this.primary.checkIfDue(this.connection, time);
+      const batches = this.group(calls);
+      for (const batch of batches) this.write(batch, time);
+      if (this.primary.acksNeeded > 0 && calls.some((call) => call.operation.durable)) {
+        const acknowledged = this.acknowledge();
+        for (const batch of batches) batch.acknowledged = acknowledged;
+      }
+    });
+  }
+
+  private group(calls: Call[]): Batch[] {
+    const batches: Batch[] = [];
+    const open = new Map<Script | string, Batch>();
+    const { slotBound } = this.dispatcher;
+    for (const call of calls) {
+      if (call.done) continue;
+      const { script, durable } = call.operation;
+      if (durable && this.primary.doubt) {
+        this.dispatcher.failed(call, this.primary.doubt, this.primary.address);
+        continue;
+      }
+      if (slotBound && call.slot < 0) call.slot = slotOf(call.keys[0]!);
+      const kind = slotBound ? call.slot + script.sha : script;
+      let batch = open.get(kind);
+      if (!batch || batch.calls.length === BATCH_SIZE || call.alone || batch.calls[0]!.alone) {
+        batch = { calls: [], voidKey: slotBound ? this.voidKey + tagOfSlot(call.slot) : this.voidKey };
+        open.set(kind, batch);
+        batches.push(batch);
+      }
+      batch.calls.push(call);
+    }
+    return batches;
+  }
+
+  private write(batch: Batch, time: number): void {
+    const { asking, operation } = batch.calls[0]!;
+    const { script } = operation;
+    const loaded = this.loaded.has(script);
+    this.loaded.add(script);
+    this.unanswered.add(batch);
+    if (asking) this.connection.send('asking', []).catch(noop);
+    const args = this.encode(batch, loaded ? script.sha : script.source, time);
+    this.connection.send<unknown[]>(loaded ? 'evalsha' : 'eval', args).then(
+      (replies) => this.deliver(batch, replies),
+      (error: Error) => this.fail(batch, error),
+    );
+  }
+
+  private encode({ calls, voidKey }: Batch, script: string, time: number): Argument[] {
+    const { slotBound, publishing } = this.dispatcher;
+    const command: Argument[] = [script, ''];
+    for (const { keys, slot } of calls) {
+      const home = slotBound && scatters(keys[0]!) ? tagOfSlot(slot) : '';
+      command.push(keys[0]!);
+      for (let at = 1; at < keys.length; at++) command.push(home + keys[at]!);
+    }
+    command[1] = String(command.length - 2);
+    command.push(voidKey, publishing);
+    for (const call of calls) {
+      call.sentAt = time;
+      command.push(`${call.operation.name} ${call.keys.length} ${call.args.length}`);
+      for (const arg of call.args) command.push(arg);
+    }
+    return command;
+  }
+
+  private deliver(batch: Batch, replies: unknown[]): void {
+    this.unanswered.delete(batch);
+    const provisional = this.primary.acksNeeded > 0 || this.primary.doubt !== undefined;
+    const held: number[] = [];
+    batch.calls.forEach((call, at) => {
+      const reply = replies[at];
+      if (reply instanceof Error) this.refuse(call, reply);
+      else if (
+        provisional &&
+        call.operation.durable &&
+        !((reply as number) <= 0 && typeof reply === 'number')
+      )
+        held.push(at);
+      else call.resolve(reply);
+    });
+    if (held.length === 0) return;
+    const { doubt } = this.primary;
+    void (batch.acknowledged ?? (doubt ? Promise.resolve(doubt) : this.acknowledge())).then((fault) => {
+      for (const at of held) {
+        if (fault) this.refuse(batch.calls[at]!, fault);
+        else batch.calls[at]!.resolve(replies[at]);
+      }
+    });
+  }
+
+  private fail(batch: Batch, error: Error): void {
+    // Without a reply the batch may still run. Ending first lets the lane void it.
+    if (!isReplyError(error)) this.connection.end(withoutCommand(error));
+    this.unanswered.delete(batch);
+    if (error.message.startsWith('NOSCRIPT')) this.loaded.clear();
+    const fault = isReplyError(error) ? withoutCommand(error) : this.connection.fault!;
+    for (const call of batch.calls) this.refuse(call, fault);
+  }
+
+  private refuse(call: Call, fault: Error): void {
+    if (fault.message.includes('READONLY')) this.connection.end(fault);
+    this.dispatcher.failed(call, fault, this.primary.address);
+  }
+
+  /** WAIT blocks the connection, so one runs at a time and the next covers all that was sent meanwhile. */
+  private acknowledge(): Promise<Error | undefined> {
+    if (this.waiting) {
+      return (this.nextWait ??= this.waiting.then(() => {
+        this.nextWait = undefined;
+        return this.primary.doubt ?? this.acknowledge();
+      }));
+    }
+    return (this.waiting = this.primary.awaitReplicas(this.connection).then((fault) => {
+      this.waiting = undefined;
+      return fault;
+    }));
+  }
+}
