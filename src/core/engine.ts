@@ -1,0 +1,190 @@
+import { inspect } from 'node:util';
+import { ClientClosedError } from '../errors.js';
+import { Subscriber } from '../pubsub/subscriber.js';
+import { Transport, type TransportSettings } from '../redis/transport.js';
+import { Ids } from '../util/ids.js';
+import { now, sleep } from '../util/time.js';
+import { Alarms } from './alarms.js';
+import type { Flow } from './flow.js';
+import type { Grant } from './grant.js';
+import { findHold } from './hold.js';
+import type { Terms } from './options.js';
+import type { LeasedPrimitive, Primitive } from './primitive.js';
+import { Reentries } from './reentries.js';
+import type { Reporter } from './reporter.js';
+import { Room } from './room.js';
+import { ANSWER_TIME, type Outcome, Waiter } from './waiter.js';
+import { Watchdog } from './watchdog.js';
+
+const CLEANUP_GRACE = 10_000;
+const CLOSING_POLL = 5;
+
+export interface Settings extends Omit<TransportSettings, 'stallTimeout'> {
+  readonly keyPrefix: string;
+  readonly watchdogTimeout: number;
+}
+
+/** One client's machinery, and its record of who waits for and who holds each name. */
+export class Engine {
+  readonly ids = new Ids();
+  readonly alarms = new Alarms();
+  readonly transport: Transport;
+  readonly subscriber: Subscriber;
+  readonly keyPrefix: string;
+  readonly watchdogTimeout: number;
+  readonly outageTimeout: number;
+  /** How long to keep trying to undo something that nobody waits for. */
+  readonly cleanupPatience: number;
+  /** Outlasts a request and the attempt to undo it. */
+  readonly receiptTtl: string;
+  /** Aborts when the client starts to close. */
+  readonly closing = new AbortController();
+  private closed: Promise<void> | undefined;
+  private readonly watchdog = new Watchdog(this);
+  private readonly rooms = new Map<string, Room>();
+  private readonly loneRooms = new Set<Room>();
+  private readonly grants = new Map<string, Grant[]>();
+  private readonly formerHolders = new Map<string, number>();
+
+  constructor(
+    settings: Settings,
+    readonly reporter: Reporter,
+  ) {
+    this.watchdogTimeout = settings.watchdogTimeout;
+    this.outageTimeout = settings.outageTimeout;
+    this.cleanupPatience = this.outageTimeout + CLEANUP_GRACE;
+    this.receiptTtl = String(this.outageTimeout + this.cleanupPatience);
+    // Long enough for a WAIT, and short enough to replace a dead socket before a lease ends.
+    const stallTimeout = Math.min(Math.max(this.watchdogTimeout / 4, 2000), 3000);
+    this.transport = new Transport({ ...settings, stallTimeout }, reporter);
+    this.transport.onInterruption = () => this.watchdog.checkAll();
+    this.subscriber = new Subscriber(this.transport, reporter);
+    this.keyPrefix = this.transport.target.keyPrefix + settings.keyPrefix;
+  }
+
+  /** Calls back exactly once, perhaps before it returns. */
+  acquire(
+    primitive: Primitive,
+    terms: Terms,
+    flow: Flow,
+    onOutcome: (outcome: Outcome) => void,
+    onError: (error: unknown) => void,
+  ): void {
+    if (terms.signal?.aborted) onError(terms.signal.reason);
+    else this.seat(new Waiter(primitive, terms, flow, onOutcome, onError));
+  }
+
+  /** `acquire` for what no flow owns. */
+  request(primitive: Primitive, terms: Terms): Promise<Outcome> {
+    return new Promise((resolve, reject) => this.acquire(primitive, terms, undefined, resolve, reject));
+  }
+
+  /** Lets a holder re-enter, and has anyone else wait in line. */
+  seat(waiter: Waiter): void {
+    const { primitive, terms, flow } = waiter;
+    const found = terms.reentrant ? findHold(flow, this, primitive.id) : undefined;
+    const outer = found?.grant.primitive.traits.ownership ? found : undefined;
+    try {
+      if (outer?.error) throw outer.error;
+      (primitive as LeasedPrimitive).checkEntry?.(flow, outer?.grant);
+    } catch (error) {
+      return waiter.abort(error);
+    }
+    if (outer) (outer.grant.reentries ??= new Reentries(outer.grant)).join(waiter, outer);
+    else if (this.closed) waiter.abort(new ClientClosedError(primitive.name));
+    else this.roomFor(primitive).join(waiter);
+  }
+
+  roomOf(id: string): Room | undefined {
+    return this.rooms.size > 0 ? this.rooms.get(id) : undefined;
+  }
+
+  grantsOf(id: string): readonly Grant[] | undefined {
+    return this.grants.get(id);
+  }
+
+  allGrants(): Grant[] {
+    const all: Grant[] = [];
+    for (const group of this.grants.values()) for (const grant of group) all.push(grant);
+    return all;
+  }
+
+  /** False spares a search through a flow that may hold thousands of other locks. */
+  mayBeHeld(id: string): boolean {
+    return this.grants.has(id) || this.formerHolders.has(id);
+  }
+
+  /** Makes this client's holders find out at once whether Redis still has their grants. */
+  async checkGrants(id: string): Promise<void> {
+    await Promise.allSettled((this.grants.get(id) ?? []).map((grant) => grant.extend(0)));
+  }
+
+  addGrant(grant: Grant): void {
+    if (this.grants.size === 0) this.watchdog.start();
+    const group = this.grants.get(grant.primitive.id);
+    if (group) grant.index = group.push(grant) - 1;
+    else this.grants.set(grant.primitive.id, [grant]);
+  }
+
+  removeGrant(grant: Grant): void {
+    const group = this.grants.get(grant.primitive.id)!;
+    const last = group.pop()!;
+    if (last !== grant) (group[grant.index] = last).index = grant.index;
+    if (group.length === 0) this.grants.delete(grant.primitive.id);
+    if (this.grants.size === 0) this.watchdog.stop();
+  }
+
+  countFormerHolders(id: string, change: number): void {
+    const count = (this.formerHolders.get(id) ?? 0) + change;
+    if (count > 0) this.formerHolders.set(id, count);
+    else this.formerHolders.delete(id);
+  }
+
+  close(grace: number): Promise<void> {
+    if (this.closed) return this.closed;
+    this.closed = this.drain(grace);
+    this.closing.abort();
+    for (const room of [...this.rooms.values(), ...this.loneRooms]) {
+      room.evict((waiter) => new ClientClosedError(waiter.primitive.name));
+    }
+    return this.closed;
+  }
+
+  /** Keeps the credentials out of a logged lock or hold. */
+  [inspect.custom](): string {
+    return '[Engine]';
+  }
+
+  toJSON(): undefined {
+    return undefined;
+  }
+
+  private roomFor(primitive: Primitive): Room {
+    const alone = primitive.traits.queue === 'alone';
+    let room = alone ? undefined : this.rooms.get(primitive.id);
+    if (room) return room;
+    room = new Room(primitive, alone ? this.dropLoneRoom : this.dropRoom);
+    if (alone) this.loneRooms.add(room);
+    else this.rooms.set(primitive.id, room);
+    return room;
+  }
+
+  private readonly dropRoom = (_room: Room, id: string): void => void this.rooms.delete(id);
+  private readonly dropLoneRoom = (room: Room): void => void this.loneRooms.delete(room);
+
+  private async drain(grace: number): Promise<void> {
+    await waitWhile(() => this.grants.size > 0, grace);
+    for (const grant of this.allGrants()) {
+      grant.lose('the client was closed', new ClientClosedError(grant.primitive.name));
+    }
+    await waitWhile(() => this.transport.progressing, ANSWER_TIME);
+    this.subscriber.close();
+    this.transport.close();
+  }
+}
+
+async function waitWhile(condition: () => boolean, limit: number): Promise<void> {
+  const end = now() + limit;
+  await Promise.resolve();
+  while (condition() && now() < end) await sleep(CLOSING_POLL);
+}

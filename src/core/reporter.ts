@@ -1,0 +1,54 @@
+import type { EventEmitter } from 'eventemitter3';
+import type { LockLostError } from '../errors.js';
+import type { ClientEvents, WaitEvent, Warner, Warning, WarningCode } from '../events.js';
+import { now } from '../util/time.js';
+import { runIn } from './flow.js';
+
+export type Subject = Readonly<Pick<WaitEvent, 'name' | 'kind'>>;
+
+/** Emits the client's events: outside any flow, and whatever a listener throws. */
+export class Reporter implements Warner {
+  private readonly warned = new Set<WarningCode>();
+
+  constructor(private readonly emitter: EventEmitter<ClientEvents>) {}
+
+  waited(event: 'acquired' | 'timeout', subject: Subject, since: number): void {
+    if (this.emitter.listenerCount(event) === 0) return;
+    this.emit(event, { name: subject.name, kind: subject.kind, waitTime: now() - since });
+  }
+
+  released(subject: Subject, since: number): void {
+    if (this.emitter.listenerCount('released') === 0) return;
+    this.emit('released', { name: subject.name, kind: subject.kind, holdTime: now() - since });
+  }
+
+  lost({ name, kind }: Subject, since: number, error: LockLostError, expected: boolean): void {
+    const heard = this.emit('lost', { name, kind, holdTime: now() - since, error });
+    if (!heard && !expected)
+      process.emitWarning(error.message, { type: 'LatchworkWarning', code: error.code });
+  }
+
+  warn(warning: Warning): void {
+    if (!this.emit('warning', warning)) {
+      process.emitWarning(warning.message, { type: 'LatchworkWarning', code: warning.code });
+    }
+  }
+
+  warnOnce(warning: Warning): void {
+    if (this.warned.has(warning.code)) return;
+    this.warned.add(warning.code);
+    this.warn(warning);
+  }
+
+  private emit<Event extends keyof ClientEvents>(event: Event, payload: ClientEvents[Event][0]): boolean {
+    try {
+      return runIn(undefined, () => (this.emitter as unknown as EventEmitter).emit(event, payload));
+    } catch (error) {
+      // A warning that its own listener could not take goes to the process instead.
+      if (event === 'warning') return false;
+      const detail = error instanceof Error ? `: ${error.message}` : '';
+      this.warn({ code: 'LISTENER_THREW', message: `A listener for '${event}' threw${detail}` });
+      return true;
+    }
+  }
+}

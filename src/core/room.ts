@@ -1,0 +1,274 @@
+import { RedisUnavailableError } from '../errors.js';
+import type { Exchange } from '../redis/call.js';
+import { List } from '../util/list.js';
+import { now } from '../util/time.js';
+import { GrantHold } from './grant-hold.js';
+import { Grant } from './grant.js';
+import { deadlineOf } from './lease.js';
+import { LeasedPrimitive, type Primitive, type Stance } from './primitive.js';
+import { untilSelfWait } from './self-wait.js';
+import { ANSWER_TIME, type Place, type Waiter } from './waiter.js';
+import { type Sleeper, Wakeups } from './wakeups.js';
+
+/** How long a client may keep a name among its own flows before other clients get their chance. */
+const TURN = 5;
+/** Most local holds end sooner than this, and need no subscription. */
+const LOCAL_PATIENCE = 25;
+/** After a grant took the last permit, when the next in line asks for itself. */
+const FOLLOW_UP = 250;
+const MAX_LATE_GRANTS = 3;
+
+const settled = Promise.resolve();
+
+/** The one waiting loop: this client's callers for one name, in order. It exists only while there are any. */
+export class Room implements Place, Sleeper {
+  private readonly waiters = new List<Waiter>();
+  private readonly counted: boolean;
+  private sleep: Wakeups | undefined;
+  /** Out of time, but still owed the first answer to an attempt ahead of them. */
+  private overdue: Waiter[] | undefined;
+  /** Someone is known to have it. */
+  private busy = false;
+  private queuedCount = 0;
+  /** Redis has this client, or this lone waiter, in its queue. */
+  private enlisted = false;
+  /** There is reason to ask again. */
+  private due = false;
+  private offered = 0;
+  private turnEnds = 0;
+  private askedAt = 0;
+
+  constructor(
+    private readonly primitive: Primitive,
+    private readonly onEmpty: (room: Room, id: string) => void,
+  ) {
+    this.counted = primitive.traits.queue === 'counted';
+  }
+
+  private get wakeups(): Wakeups {
+    return (this.sleep ??= new Wakeups(this.primitive, this));
+  }
+
+  join(waiter: Waiter): void {
+    const first = this.waiters.first;
+    waiter.place = this;
+    this.waiters.push(waiter);
+    if (this.counted) {
+      // One that will not wait may try its luck, but not at the cost of a waiter for more permits.
+      const { weight } = waiter.primitive;
+      const harmless = weight === 0 || (waiter.overdue && first && first.primitive.weight <= weight);
+      if (this.queuedCount === 0 || harmless) return this.attempt(waiter);
+    } else if (!first) {
+      if (!this.holder()) return this.attempt(waiter);
+      this.busy = true;
+      if (!waiter.overdue) this.wakeups.sleep(LOCAL_PATIENCE);
+    }
+    this.markQueued(waiter);
+    if (waiter.overdue && this.busy) waiter.timeOut();
+    else if (waiter.overdue) (this.overdue ??= []).push(waiter);
+  }
+
+  wake(offered = 0): void {
+    if (offered > this.offered) this.offered = offered;
+    this.due = true;
+    // Not at once: the next message of the same packet may say that the turn is another client's.
+    void settled.then(() => this.proceed());
+  }
+
+  sleepOn(): void {
+    this.due = false;
+    this.offered = 0;
+  }
+
+  /** Gives a grant whose last hold is ending to the next waiter, if that needs no word with Redis. */
+  passOn(grant: Grant, ending: GrantHold): boolean {
+    const { traits, weight } = grant.primitive;
+    if (traits.handOver !== 'free' || ending.renewUntil !== Infinity) return false;
+    const time = now();
+    const heir = this.heir(grant.turnEnds, time);
+    if (heir?.primitive.traits !== traits || heir.primitive.weight !== weight) return false;
+    if (heir.terms.leaseTime !== undefined || heir.terms.maxHoldTime !== Infinity) return false;
+    const hold = new GrantHold(grant, heir.terms, time);
+    grant.holds.push(hold);
+    this.remove(heir);
+    heir.win(hold);
+    return true;
+  }
+
+  /** Sends a release, and right behind it the next waiter's attempt. */
+  handOver<T>(releasing: Primitive, turnEnds: number, release: (kept: number) => T): T {
+    const heir = releasing.traits.handOver && this.heir(turnEnds, now());
+    const keeps = heir && heir.primitive.weight === releasing.weight;
+    const released = release(keeps ? releasing.weight : 0);
+    if (keeps) {
+      this.attempt(heir, 'keep');
+    } else {
+      this.due = true;
+      this.proceed();
+    }
+    return released;
+  }
+
+  withdraw(waiter: Waiter): void {
+    const { attempt, stance } = waiter;
+    if (attempt) {
+      attempt.cancel();
+      if (attempt.sentAt > 0) waiter.primitive.giveBack(waiter.owner);
+      // It may have joined the queue. After a quiet release, leaving is also what wakes the others.
+      this.enlisted ||= stance === 'keep' || (attempt.sentAt > 0 && stance !== 'try');
+    }
+    const wasFirst = waiter === this.waiters.first;
+    this.remove(waiter);
+    if (wasFirst && this.waiters.first) this.wake();
+  }
+
+  expire(waiter: Waiter): void {
+    const attempt = waiter.attempt ?? this.waiters.first!.attempt;
+    if (this.counted ? !waiter.queued : !this.busy) {
+      if (!waiter.overdue) (this.overdue ??= []).push(waiter);
+      waiter.awaitFirstAnswer(attempt?.fault);
+    } else if (attempt && (attempt.fault || now() - this.askedAt > ANSWER_TIME)) {
+      waiter.abort(new RedisUnavailableError(waiter.primitive.name, attempt.fault));
+    } else {
+      waiter.timeOut();
+    }
+  }
+
+  /** Fails every waiter that `reasonFor` gives a reason for. */
+  evict(reasonFor: (waiter: Waiter) => Error | undefined): void {
+    for (const waiter of this.waiters.toArray()) {
+      const reason = waiter.place === this && reasonFor(waiter);
+      if (reason) waiter.abort(reason);
+    }
+  }
+
+  private holder(): Grant | undefined {
+    const { engine, traits, id } = this.primitive;
+    return traits.queue === 'exclusive' ? engine.grantsOf(id)?.[0] : undefined;
+  }
+
+  /** The next waiter, while the turn lasts. */
+  private heir(turnEnds: number, time: number): Waiter | undefined {
+    if (turnEnds > this.turnEnds) this.turnEnds = turnEnds;
+    if (time >= this.turnEnds) return undefined;
+    let waiter = this.waiters.first;
+    while (this.counted && waiter?.attempt) waiter = waiter.next;
+    return waiter?.attempt ? undefined : waiter;
+  }
+
+  private markQueued(waiter: Waiter): void {
+    if (!waiter.queued) this.queuedCount++;
+    waiter.queued = true;
+  }
+
+  private remove(waiter: Waiter): void {
+    this.waiters.remove(waiter);
+    waiter.place = waiter.attempt = undefined;
+    if (waiter.queued) this.queuedCount--;
+    if (this.waiters.first) return;
+    this.sleep?.stop();
+    if (this.enlisted) waiter.primitive.leave(waiter.owner);
+    this.onEmpty(this, this.primitive.id);
+  }
+
+  private proceed(): void {
+    const first = this.waiters.first;
+    if (!this.due || !first || first.attempt) return;
+    let spare = this.counted ? this.offered : 0;
+    this.sleepOn();
+    const holder = this.holder();
+    if (holder) {
+      // Only its release is awaited, unless someone else has removed it from Redis.
+      holder.check();
+      this.wakeups.listen(first.owner, now());
+      return this.wakeups.sleep(untilSelfWait(first));
+    }
+    let waiter: Waiter | undefined = first;
+    do {
+      spare -= waiter.primitive.weight;
+      if (!waiter.attempt) this.attempt(waiter);
+      waiter = waiter.next;
+    } while (waiter && waiter.primitive.weight <= spare);
+  }
+
+  private attempt(waiter: Waiter, stance?: Stance): void {
+    // Redis knows a lone waiter by its owner. Any other gets a new one, which no stale request can touch.
+    if (!waiter.owner || waiter.primitive.traits.queue !== 'alone')
+      waiter.owner = waiter.primitive.newOwner();
+    waiter.lease = waiter.firstLease;
+    if (this.busy) this.askedAt = now();
+    waiter.stance = stance ?? (this.enlisted ? 'rewait' : waiter.overdue ? 'try' : 'wait');
+    const attempt = (waiter.attempt = waiter.primitive.attempt(waiter));
+    attempt.listen(
+      (reply) => {
+        if (reply > 0) this.granted(waiter, attempt, reply);
+        else this.refused(waiter, attempt, -reply);
+        this.proceed();
+      },
+      (error) => {
+        // Those in line would only meet the same outage or the same key, one after the other.
+        const { traits } = waiter.primitive;
+        this.evict((other) =>
+          other === waiter || (!other.attempt && other.primitive.traits === traits) ? error : undefined,
+        );
+      },
+    );
+  }
+
+  private granted(waiter: Waiter, { sentAt }: Exchange, reply: number): void {
+    const { primitive, stance } = waiter;
+    const time = now();
+    if (stance === 'rewait' || stance === 'keep') this.enlisted = false;
+    if (stance !== 'keep') this.turnEnds = time + TURN;
+    let hold: GrantHold | undefined;
+    if (primitive instanceof LeasedPrimitive) {
+      const deadline = deadlineOf(sentAt, waiter.lease);
+      if (time >= deadline) return this.grantedTooLate(waiter);
+      const grant = new Grant(primitive, waiter.owner, reply, deadline, waiter.terms, time);
+      grant.turnEnds = this.turnEnds;
+      hold = grant.holds[0];
+    }
+    this.busy = true;
+    this.remove(waiter);
+    const next = this.waiters.first;
+    if (next && !next.attempt) {
+      if (!this.counted) this.wakeups.sleep(LOCAL_PATIENCE);
+      else if (reply > next.primitive.weight) this.wake(reply - 1);
+      else this.wakeups.wakeWithin(FOLLOW_UP);
+    }
+    if (!this.counted) this.sleepOn();
+    waiter.win(hold ?? true);
+    this.dismissOverdue();
+  }
+
+  private grantedTooLate(waiter: Waiter): void {
+    if (++waiter.lateGrants === MAX_LATE_GRANTS) {
+      const cause = new Error(`its answers took longer than the lease of ${waiter.lease} ms`);
+      return waiter.abort(new RedisUnavailableError(waiter.primitive.name, cause));
+    }
+    waiter.primitive.giveBack(waiter.owner);
+    waiter.owner = '';
+    this.attempt(waiter);
+  }
+
+  private refused(waiter: Waiter, { sentAt }: Exchange, retryAfter: number): void {
+    waiter.attempt = undefined;
+    waiter.lateGrants = 0;
+    this.busy = true;
+    this.enlisted ||= waiter.stance !== 'try';
+    this.markQueued(waiter);
+    if (waiter.overdue) waiter.timeOut();
+    this.dismissOverdue();
+    const first = this.waiters.first;
+    if (!first) return;
+    this.wakeups.sleep(Math.min(retryAfter || Infinity, untilSelfWait(first)));
+    this.wakeups.listen(waiter.owner, sentAt);
+  }
+
+  private dismissOverdue(): void {
+    const { overdue } = this;
+    if (!overdue) return;
+    this.overdue = undefined;
+    for (const waiter of overdue) if (waiter.place === this && !waiter.attempt) waiter.timeOut();
+  }
+}

@@ -1,0 +1,30 @@
+import { quote } from '../errors.js';
+import { now } from '../util/time.js';
+import { LeasedPrimitive } from './primitive.js';
+import type { Waiter } from './waiter.js';
+
+const SUSPICIOUS_WAIT = 5000;
+
+/**
+ * A long wait for one unchanged hold of the same client is often a re-entry that was not recognized. Warns
+ * if this is one, and otherwise tells how soon it would be.
+ */
+export function untilSelfWait({ primitive, startedAt }: Waiter): number {
+  if (!(primitive instanceof LeasedPrimitive) || !primitive.traits.ownership) return Infinity;
+  const { engine, id, rivalId, name, traits } = primitive;
+  const blockers =
+    (traits.ownership === 'exclusive' && engine.grantsOf(id)) || engine.grantsOf(rivalId ?? '');
+  const hold = blockers?.[0]?.holds[0];
+  if (!hold) return Infinity;
+  const left = Math.max(startedAt, hold.acquiredAt) + SUSPICIOUS_WAIT - now();
+  if (left > 0) return left;
+  engine.reporter.warnOnce({
+    code: 'SELF_WAIT',
+    name,
+    message:
+      `A caller has waited ${SUSPICIOUS_WAIT / 1000} s for ${quote(name)}, which this client holds. ` +
+      'If it is meant to be the holder: only the flow that awaited lock() re-enters, not a timer, a callback ' +
+      'or the caller of a helper that has returned. Use withLock, hold.run or client.bind.',
+  });
+  return Infinity;
+}
