@@ -1,0 +1,71 @@
+import type { Hold } from '../core/hold.js';
+import type { LockOptions } from '../core/options.js';
+
+/** Who someone is, as far as Redis knows. */
+export interface Owner {
+  /** The owner field in Redis. */
+  id: string;
+  /** Null for a Java client. */
+  host: string | null;
+  /** Null for a Java client. */
+  pid: number | null;
+}
+
+/** One holder of a lock. */
+export interface Holder extends Owner {
+  /** How many times it has entered. */
+  holdCount: number;
+}
+
+/** What Redis has on a lock that is held. */
+export interface Inspection {
+  /** As far as the keys tell: a fair lock that nobody waits for looks like a plain one. */
+  kind: 'lock' | 'fair' | 'fenced' | 'read' | 'write';
+  /** One, or any number of readers. */
+  holders: Holder[];
+  /** Milliseconds until the lease ends. */
+  ttl: number;
+  /** A fair lock's waiters in order, up to 10,000. */
+  queue: Owner[];
+}
+
+/** Options of an exclusive lock object. */
+export interface ExclusiveOptions {
+  /** With false, the holder waits like anyone else. The default is the client's. */
+  reentrant?: boolean;
+}
+
+/**
+ * A lock. Its owner is the flow that acquired it: the code that continues after awaiting `lock()` or
+ * `tryLock()`, or `withLock`'s callback, with all that it calls or awaits. One object may be shared freely.
+ * @typeParam H - What an acquisition gives.
+ */
+export interface RLock<H extends Hold = Hold> {
+  /** The name, without `keyPrefix`. */
+  readonly name: string;
+  /** Waits for ever, or rejects with `LockTimeoutError` after `waitTime`. */
+  lock(options?: LockOptions): Promise<H>;
+  /** Gives null if someone else has it for all of `waitTime`, which is 0 by default. */
+  tryLock(options?: LockOptions): Promise<H | null>;
+  /**
+   * Runs `fn` under the lock, and always releases. Rejects with `fn`'s own error, or else with
+   * `LockLostError` if the lock was lost meanwhile.
+   */
+  withLock<T>(fn: (hold: H) => T): Promise<Awaited<T>>;
+  /** The same, with options. */
+  withLock<T>(options: LockOptions | undefined, fn: (hold: H) => T): Promise<Awaited<T>>;
+  /** Releases the caller's innermost hold. Rejects with `LockNotHeldError` or `LockLostError`. */
+  unlock(): Promise<void>;
+  /** Whether the calling flow holds it. It reads the clock, and does not ask Redis. */
+  isHeldByCurrentThread(): boolean;
+  /** How many holds the calling flow has. It reads the clock, and does not ask Redis. */
+  getHoldCount(): number;
+  /** Whether anyone holds it. */
+  isLocked(): Promise<boolean>;
+  /** Milliseconds until the lease ends, or -2 if it is free. */
+  remainTimeToLive(): Promise<number>;
+  /** Frees it whoever holds it, and tells whether anyone did. The holder finds out by its next renewal. */
+  forceUnlock(): Promise<boolean>;
+  /** Who holds it, or null if it is free. */
+  inspect(): Promise<Inspection | null>;
+}

@@ -1,0 +1,51 @@
+/* eslint-disable @typescript-eslint/no-explicit-any -- only `any` lets TypeScript match every method */
+
+/**
+ * Decorates a method that returns a promise, in a standard or an `experimentalDecorators` build.
+ * @typeParam This - The instance.
+ * @typeParam Args - The method's parameters.
+ */
+export type AsyncMethodDecorator<This, Args extends any[]> = <Result extends Promise<unknown>>(
+  ...decorated:
+    | [method: (this: This, ...args: Args) => Result, context: ClassMethodDecoratorContext<This, any>]
+    | [target: This, key: string | symbol, descriptor: TypedPropertyDescriptor<(...args: Args) => Result>]
+) => any;
+
+type Method = (this: unknown, ...args: unknown[]) => unknown;
+
+/** The part of reflect-metadata that is needed, if the application has loaded it. */
+interface MetadataApi {
+  getOwnMetadataKeys?(target: object): unknown[];
+  getOwnMetadata(key: unknown, target: object): unknown;
+  defineMetadata(key: unknown, value: unknown, target: object): void;
+}
+
+/** Other decorators, NestJS's among them, keep their marks on the function itself. */
+function disguise(wrapper: Method, original: Method): Method {
+  for (const key of Reflect.ownKeys(original)) {
+    if (key === 'prototype' || key === 'arguments' || key === 'caller') continue;
+    Object.defineProperty(wrapper, key, Object.getOwnPropertyDescriptor(original, key)!);
+  }
+  const reflect = Reflect as unknown as MetadataApi;
+  for (const key of reflect.getOwnMetadataKeys?.(original) ?? []) {
+    reflect.defineMetadata(key, reflect.getOwnMetadata(key, original), wrapper);
+  }
+  return wrapper;
+}
+
+/** @internal */
+export function decorateWith<This, Args extends any[]>(
+  label: string,
+  around: (self: This, args: Args, call: () => unknown) => Promise<unknown>,
+): AsyncMethodDecorator<This, Args> {
+  const wrap = (method: unknown): Method => {
+    if (typeof method !== 'function') throw new TypeError(`@${label} can only decorate a method`);
+    return disguise(async function (...args) {
+      return await around(this as This, args as Args, () => (method as Method).apply(this, args));
+    }, method as Method);
+  };
+  return (target: unknown, context?: unknown, descriptor?: PropertyDescriptor) =>
+    typeof context === 'object'
+      ? wrap((context as DecoratorContext).kind === 'method' ? target : undefined)
+      : { ...descriptor, value: wrap(descriptor?.value) };
+}

@@ -1,0 +1,115 @@
+/* eslint-disable @typescript-eslint/no-explicit-any -- only `any` lets TypeScript match every method */
+import type { Client } from '../client.js';
+import {
+  checkBoolean,
+  checkLease,
+  checkName,
+  checkOptions,
+  checkTerms,
+  type Duration,
+  SCOPED,
+} from '../core/options.js';
+import { DuplicateCallError } from '../errors.js';
+import { type AsyncMethodDecorator, decorateWith } from './decorate.js';
+import { runUnlessDuplicate } from './run-once.js';
+
+/**
+ * What both decorators take.
+ * @typeParam This - The instance.
+ * @typeParam Args - The method's parameters.
+ */
+export interface DecoratorOptions<This, Args extends any[]> {
+  /** A client, or a function that finds it on the instance. */
+  client: Client | ((self: This) => Client);
+  /** A name, or a function that makes it from the method's arguments. */
+  name: string | ((...args: NoInfer<Args>) => string);
+}
+
+/**
+ * Options of {@link DistributedLock}.
+ * @typeParam This - The instance.
+ * @typeParam Args - The method's parameters.
+ */
+export interface DistributedLockOptions<This, Args extends any[]> extends DecoratorOptions<This, Args> {
+  /** After this long the call rejects with `LockTimeoutError`. Without it, the call waits for ever. */
+  waitTime?: Duration;
+  /** A fixed lease. Without it the watchdog renews the hold. */
+  leaseTime?: Duration;
+  /** Use the fair lock. */
+  fair?: boolean;
+  /** With false, a nested call on the same name waits. The default is the client's. */
+  reentrant?: boolean;
+}
+
+/**
+ * Options of {@link RejectDuplicates}.
+ * @typeParam This - The instance.
+ * @typeParam Args - The method's parameters.
+ */
+export interface RejectDuplicatesOptions<This, Args extends any[]> extends DecoratorOptions<This, Args> {
+  /** Also reject for this long after the start of a call that succeeded. */
+  within?: Duration;
+}
+
+function checkDecorator(options: { client: unknown; name: unknown }, more: string[]): void {
+  checkOptions(options, ['client', 'name', ...more]);
+  if (typeof options.client !== 'function') checkClient(options.client);
+  if (typeof options.name !== 'function') checkName(options.name);
+}
+
+function checkClient(client: unknown): Client {
+  if (typeof (client as Client | undefined)?.getLock !== 'function') {
+    throw new TypeError('client must be a Latchwork client, or a function that returns one');
+  }
+  return client as Client;
+}
+
+function clientOf<This>({ client }: DecoratorOptions<This, any>, self: This): Client {
+  return typeof client === 'function' ? checkClient(client(self)) : client;
+}
+
+function nameOf<Args extends any[]>({ name }: DecoratorOptions<any, Args>, args: Args): string {
+  return typeof name === 'function' ? checkName(name(...args)) : name;
+}
+
+/** Runs the method under a lock, as `withLock` does. Inside it, `currentHold()` gives the hold. */
+export function DistributedLock<This, Args extends any[]>(
+  options: DistributedLockOptions<This, Args>,
+): AsyncMethodDecorator<This, Args> {
+  checkDecorator(options, ['waitTime', 'leaseTime', 'fair', 'reentrant']);
+  const { fair = false, reentrant } = options;
+  checkBoolean(fair, 'fair');
+  const lockOptions =
+    reentrant === undefined ? undefined : { reentrant: checkBoolean(reentrant, 'reentrant') };
+  const { waitTime, leaseTime } = checkTerms(
+    { waitTime: options.waitTime, leaseTime: options.leaseTime },
+    SCOPED,
+  );
+  const terms = waitTime === Infinity && leaseTime === undefined ? undefined : { waitTime, leaseTime };
+  return decorateWith('DistributedLock', (self, args, call) => {
+    const client = clientOf(options, self);
+    const name = nameOf(options, args);
+    return (fair ? client.getFairLock(name, lockOptions) : client.getLock(name, lockOptions)).withLock(
+      terms,
+      call,
+    );
+  });
+}
+
+/**
+ * Rejects with `DuplicateCallError` while a call with the same name runs in any process. It never waits and
+ * never re-enters. Inside the method, `currentHold()` gives the hold.
+ */
+export function RejectDuplicates<This, Args extends any[]>(
+  options: RejectDuplicatesOptions<This, Args>,
+): AsyncMethodDecorator<This, Args> {
+  checkDecorator(options, ['within']);
+  const within =
+    options.within === undefined || options.within === 0 ? 0 : checkLease(options.within, 'within');
+  return decorateWith('RejectDuplicates', async (self, args, call) => {
+    const name = nameOf(options, args);
+    const result = await runUnlessDuplicate(clientOf(options, self).engine, name, within, call);
+    if (!result.ran) throw new DuplicateCallError(name);
+    return result.value;
+  });
+}

@@ -1,0 +1,212 @@
+-- Both semaphores. The key counts the free permits. Side keys: the leases (a sorted set from holder to
+-- deadline), then a receipt where there is one. All operations but `renew` start with two
+-- arguments: the channel, and the count to set if there is no key, or ''.
+
+local JAVA_MAX = 2147483647
+
+-- A lease in Redisson's set is one permit and 16 bytes. One in ours is longer, and ends in its size.
+local function sizeOf(lease)
+  return #lease == 16 and 1 or tonumber(string.match(lease, '%*(%d+)$')) or conflict()
+end
+
+local function leased()
+  local total = 0
+  for _, lease in ipairs(call('zrange', (sideKeys()), 0, -1)) do
+    total = total + sizeOf(lease)
+  end
+  return total
+end
+
+-- Java wakes that many threads, and fails on a number that is negative or too large.
+local function offer(channel, free, turn)
+  if free > 0 then
+    local send = turn and announce or publish
+    send(channel, digits(math.min(free, JAVA_MAX)), turn)
+  end
+end
+
+-- Permits that are still out from before the key was lost count against the new total.
+local function create(key, channel, total)
+  local free = total - leased()
+  call('set', key, digits(free))
+  offer(channel, free)
+  return free
+end
+
+-- Takes back the leases that have ended, and gives the free permits: nil if there is no semaphore.
+local function freePermits(key, channel, initial)
+  local leases, free = sideKeys(), counterAt(key)
+  local reclaimed = 0
+  if call('exists', leases) == 1 then
+    repeat
+      local ended = call('zrangebyscore', leases, '-inf', digits(millis()), 'limit', 0, 1000)
+      for _, lease in ipairs(ended) do
+        reclaimed = reclaimed + sizeOf(lease)
+      end
+    until #ended == 0 or call('zrem', leases, unpack(ended)) < 1000
+  end
+  if free and reclaimed > 0 then
+    free = call('incrby', key, digits(reclaimed))
+    offer(channel, free)
+  end
+  return free or initial ~= '' and create(key, channel, tonumber(initial)) or nil
+end
+
+-- Gives one more than the permits left, or minus the time until a lease ends (0 if there is none).
+local function withdraw(key, channel, initial, size, turn, ticket, stance)
+  local free = freePermits(key, channel, initial) or 0
+  local anothersTurn, wasCalled = takeTurn(turn, ticket, stance)
+  if anothersTurn or free < tonumber(size) then
+    joinLine(turn, ticket, stance, wasCalled)
+    if wasCalled and free > 0 then
+      -- Too few for this client, but perhaps enough for another.
+      publish(turn, '')
+    end
+    local nextEnd = call('zrange', (sideKeys()), 0, 0, 'withscores')[2]
+    return -(anothersTurn or nextEnd and math.min(nextEnd - millis() + 1, JAVA_MAX) or 0)
+  end
+  free = call('decrby', key, size)
+  stepOutOfLine(turn, ticket, stance)
+  if wasCalled and free > 0 then
+    callNext(turn, 0)
+  end
+  return free + 1
+end
+
+-- Nobody is woken for the `kept` permits, which the same client takes again at once.
+local function deposit(key, channel, size, turn, kept)
+  local free = call('incrby', key, size)
+  if free > tonumber(kept) then
+    offer(channel, free, turn)
+  end
+  return free
+end
+
+-- Gives a lease at least `time` from now. It always writes, for WAIT's sake.
+local function keepLease(holder, time)
+  local leases = sideKeys()
+  local deadline = tonumber(call('zscore', leases, holder))
+  if not deadline or deadline <= millis() then
+    return false
+  end
+  if time ~= '0' then
+    call('zadd', leases, digits(math.max(deadline + 1, millis() + time)), holder)
+  end
+  return true
+end
+
+function ops.lease(key, channel, initial, size, turn, ticket, stance, holder, time)
+  if keepLease(holder, time) then
+    return 1
+  end
+  local reply = withdraw(key, channel, initial, size, turn, ticket, stance)
+  if reply > 0 then
+    call('zadd', (sideKeys()), digits(millis() + time), holder)
+  end
+  return reply
+end
+
+function ops.renew(_, holder, time)
+  return keepLease(holder, time) and 1 or 0
+end
+
+local function endLease(key, channel, turn, kept, holder)
+  local leases = sideKeys()
+  local exists, deadline = counterAt(key), call('zscore', leases, holder)
+  if not deadline then
+    return 0
+  end
+  call('zrem', leases, holder)
+  if exists then
+    deposit(key, channel, digits(sizeOf(holder)), turn, kept)
+  end
+  return tonumber(deadline) > millis() and 1 or 0
+end
+
+function ops.endLease(key, channel, _, turn, kept, holder)
+  return endLease(key, channel, turn, kept, holder)
+end
+
+-- For a caller that knows only the permit's id, and so cannot tell a resent request from a second one.
+function ops.revoke(key, channel, _, ttl, turn, holder)
+  return once(select(2, sideKeys()), ttl, function()
+    return endLease(key, channel, turn, 0, holder)
+  end)
+end
+
+-- The receipt is the only record of permits that have no owner.
+function ops.take(key, channel, initial, size, turn, ticket, stance, ttl)
+  local _, receipt = sideKeys()
+  if call('pexpire', receipt, ttl) == 1 then
+    return 1
+  end
+  local reply = withdraw(key, channel, initial, size, turn, ticket, stance)
+  if reply > 0 then
+    call('set', receipt, size, 'px', ttl)
+  end
+  return reply
+end
+
+function ops.untake(key, channel, _, turn)
+  local _, receipt = sideKeys()
+  local size = call('get', receipt)
+  if size then
+    call('del', receipt)
+    if counterAt(key) then
+      deposit(key, channel, size, turn, 0)
+    end
+  end
+  return size and 1 or 0
+end
+
+function ops.leave(key, channel, _, turn, ticket)
+  if quitLine(turn, ticket) then
+    offer(channel, counterAt(key) or 0, turn)
+  end
+  return 1
+end
+
+function ops.available(key, channel, initial)
+  return freePermits(key, channel, initial) or 0
+end
+
+function ops.acquired(key, channel, initial)
+  freePermits(key, channel, initial)
+  return leased()
+end
+
+-- Each of these is applied once, whatever is resent.
+local function change(apply)
+  return function(key, channel, initial, ttl, size, turn, kept)
+    return once(select(2, sideKeys()), ttl, function()
+      return apply(key, channel, freePermits(key, channel, initial), size, turn, kept)
+    end)
+  end
+end
+
+ops.add = change(function(key, channel, _, size, turn, kept)
+  return deposit(key, channel, size, turn, kept)
+end)
+
+ops.trySet = change(function(key, channel, free, total)
+  return not free and create(key, channel, tonumber(total)) and 1 or 0
+end)
+
+ops.set = change(function(key, channel, _, total)
+  return create(key, channel, tonumber(total))
+end)
+
+ops.drain = change(function(key, _, free)
+  if not free or free <= 0 then
+    return 0
+  end
+  call('decrby', key, digits(free))
+  return free
+end)
+
+ops.delete = change(function(key, channel)
+  local deleted = call('del', key, (sideKeys()))
+  -- A waiter with a `permits` option can now set it up again.
+  publish(channel, '0')
+  return math.min(deleted, 1)
+end)
