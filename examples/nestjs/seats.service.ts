@@ -1,0 +1,33 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { HttpException, HttpStatus, Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import { Redis } from 'ioredis';
+import { currentHold, DistributedLock, type LatchworkClient, RejectDuplicates } from 'latchwork';
+import { LOCKS } from './locks.module.js';
+
+const client = (service: SeatsService): LatchworkClient => service.locks;
+
+@Injectable()
+export class SeatsService implements OnApplicationShutdown {
+  private readonly db = new Redis(process.env.REDIS_URL!, { keyPrefix: process.env.KEY_PREFIX });
+
+  constructor(@Inject(LOCKS) readonly locks: LatchworkClient) {}
+
+  @DistributedLock({ client, name: (seat: string) => `lock:seat:${seat}`, waitTime: '10s' })
+  async book(seat: string, user: string): Promise<{ seat: string; user: string }> {
+    if (await this.db.exists(`seat:${seat}`)) {
+      throw new HttpException({ reason: 'Seat taken', seat }, HttpStatus.GONE);
+    }
+    await sleep(500, undefined, { signal: currentHold()?.signal }); // The payment stops if the lock is lost.
+    await this.db.set(`seat:${seat}`, user);
+    return { seat, user };
+  }
+
+  @RejectDuplicates({ client, name: (seat: string) => `ticket:${seat}`, within: '1m' })
+  async sendTicket(seat: string): Promise<void> {
+    await this.db.rpush('outbox', seat);
+  }
+
+  onApplicationShutdown(): void {
+    this.db.disconnect();
+  }
+}
