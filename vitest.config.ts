@@ -11,6 +11,16 @@ export default defineConfig({
       {
         extends: true,
         test: {
+          name: 'topologies',
+          include: ['test/topologies/*.test.ts'],
+          // Each file starts many servers, and a starved Sentinel or Cluster fails over unasked.
+          fileParallelism: false,
+          testTimeout: 90_000,
+        },
+      },
+      {
+        extends: true,
+        test: {
           name: 'interop',
           include: ['test/interop/*.test.ts'],
           globalSetup: 'test/interop/support/build-driver.ts',

@@ -1,0 +1,143 @@
+// What workers do with each primitive.
+import type { RLock, createClient } from 'latchwork';
+import type { Flow } from './flow.js';
+import { now } from './history.js';
+import { NAMES, PERMITS } from './objects.js';
+import type { FencedResource } from './resource.js';
+
+type Client = ReturnType<typeof createClient>;
+
+export interface Tools {
+  client: Client;
+  /** Clients of independent servers, for RedLock. */
+  voters: Client[];
+  resource: FencedResource;
+}
+
+/** Makes one call, or a few in a row, and tells whether all succeeded. */
+export type Workload = (flow: Flow, tools: Tools) => Promise<boolean>;
+
+/** Any number of readers add up to less than one writer. */
+const READER_SHARE = 2 ** -10;
+const TICK = 250;
+
+function anyOptions({ random }: Flow): { waitTime?: number; leaseTime?: number } {
+  return {
+    ...(random.percent(30) && { waitTime: random.between(0, 1500) }),
+    ...(random.percent(15) && { leaseTime: random.between(300, 3000) }),
+  };
+}
+
+/** Holds `lock` once, through one of its interfaces, re-entering now and then. */
+function hold(flow: Flow, operation: string, names: string[], lock: RLock, share = 1): Promise<boolean> {
+  return flow.call({ operation, names, share }, async () => {
+    if (flow.random.percent(70)) {
+      return lock.withLock(anyOptions(flow), async ({ signal }) => {
+        // Re-entry comes first: the outer hold has to outlast the inner one's release.
+        if (flow.random.percent(15)) await lock.withLock(() => {});
+        await flow.work(signal);
+      });
+    }
+    const held = await lock.tryLock(anyOptions(flow));
+    if (!held) return false;
+    await flow.work(held.signal);
+    await held.unlock();
+  });
+}
+
+const plainLock: Workload = (flow, { client }) => {
+  const name = flow.random.pick(NAMES.locks.slice(0, 2));
+  return hold(flow, 'lock', [name], client.getLock(name));
+};
+
+const multiLock: Workload = (flow, { client }) => {
+  const names = [...new Set([1, 2, 3].map(() => flow.random.pick(NAMES.locks)))];
+  return hold(flow, 'multi', names, client.getMultiLock(...names));
+};
+
+const redLock: Workload = (flow, { client, voters }) =>
+  hold(flow, 'red', [NAMES.red], client.getRedLock(...voters.map((voter) => voter.getLock(NAMES.red))));
+
+const readLock: Workload = (flow, { client }) =>
+  hold(flow, 'read', [NAMES.readWrite], client.getReadWriteLock(NAMES.readWrite).readLock(), READER_SHARE);
+
+const writeLock: Workload = (flow, { client }) =>
+  hold(flow, 'write', [NAMES.readWrite], client.getReadWriteLock(NAMES.readWrite).writeLock());
+
+const fairLock: Workload = (flow, { client }) =>
+  flow.call({ operation: 'fair', names: [NAMES.fair] }, () => {
+    const lock = client.getFairLock(NAMES.fair);
+    return lock.withLock(async ({ signal }) => {
+      await flow.work(signal);
+      const from = now();
+      const pids = (await lock.inspect())?.queue.map(({ pid }) => pid) ?? [];
+      if (pids.length > 1) flow.note({ queue: { pids, from, to: now() } });
+    });
+  });
+
+const fencedLock: Workload = (flow, { client, resource }) =>
+  flow.call({ operation: 'fenced', names: [NAMES.fenced] }, () =>
+    client
+      .getFencedLock(NAMES.fenced)
+      .withLock(anyOptions(flow), ({ signal, token }) =>
+        resource.increment(token, () => flow.work(signal, token)),
+      ),
+  );
+
+const leasedPermits: Workload = (flow, { client }) => {
+  const permits = flow.random.percent(20) ? PERMITS : 1;
+  return flow.call({ operation: 'withPermit', names: [NAMES.leased], share: permits / PERMITS }, () =>
+    client
+      .getSemaphore(NAMES.leased)
+      .withPermit({ permits, ...anyOptions(flow) }, ({ signal }) => flow.work(signal)),
+  );
+};
+
+const expirablePermit: Workload = (flow, { client }) =>
+  flow.call({ operation: 'permit', names: [NAMES.expirable], share: 1 / PERMITS }, () =>
+    client
+      .getPermitExpirableSemaphore(NAMES.expirable)
+      .withPermit(anyOptions(flow), ({ signal }) => flow.work(signal)),
+  );
+
+const countedPermits: Workload = async (flow, { client }) => {
+  const semaphore = client.getSemaphore(NAMES.counted);
+  const names = [NAMES.counted];
+  return (
+    (await flow.call({ operation: 'acquire', names, delta: -1 }, () => semaphore.acquire())) &&
+    flow.call({ operation: 'release', names, delta: 1 }, () => semaphore.release())
+  );
+};
+
+const countDown: Workload = (flow, { client }) =>
+  flow.call({ operation: 'countDown', names: [NAMES.tally], delta: -1 }, async () => {
+    await client.getCountDownLatch(NAMES.tally).countDown();
+  });
+
+const awaitGate: Workload = (flow, { client }) =>
+  flow.call({ operation: 'await', names: [NAMES.gate] }, () => client.getCountDownLatch(NAMES.gate).await());
+
+const runOnce: Workload = (flow, { client }) =>
+  flow.call({ operation: 'runOnce', names: [NAMES.job] }, async () => {
+    const tick = Math.floor(Date.now() / TICK) * TICK;
+    return (await client.runOnce(NAMES.job, { tick }, ({ signal }) => flow.work(signal, tick))).ran;
+  });
+
+/** Each worker runs one flow for each entry. Two on one name also meet in the client's own queue. */
+export const WORKLOADS: Workload[] = [
+  plainLock,
+  plainLock,
+  multiLock,
+  redLock,
+  readLock,
+  readLock,
+  writeLock,
+  fairLock,
+  fencedLock,
+  leasedPermits,
+  expirablePermit,
+  countedPermits,
+  countDown,
+  awaitGate,
+  runOnce,
+];

@@ -1,0 +1,4 @@
+import { startSentinel } from '../../dev/topologies.js';
+import { describeContract } from '../support/contract/index.js';
+
+describeContract('the contract on Sentinel', () => startSentinel());

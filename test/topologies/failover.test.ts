@@ -1,0 +1,129 @@
+import { describe, expect } from 'vitest';
+import { startCluster, startSentinel } from '../../dev/topologies.js';
+import { sleep, test, times, until } from '../support/index.js';
+import { QUICK_FAILOVER, UNAVAILABLE, contend, deploy, failureOf, promptly } from './support.js';
+
+const FAILURES = ['crash', 'freeze', 'isolate', 'manual'] as const;
+/** Outlasts an election that has to be repeated. */
+const LEASE = 21_000;
+const PATIENT = { watchdogTimeout: LEASE, outageTimeout: 60_000 };
+
+for (const [title, startTopology] of Object.entries({ Sentinel: startSentinel, Cluster: startCluster })) {
+  describe.concurrent(`a failover on ${title}`, () => {
+    for (const failure of FAILURES) {
+      test(`${failure}: holds survive and are renewed, and waiters wake`, async ({ start, name }) => {
+        const topology = await deploy(start, startTopology(QUICK_FAILOVER));
+        const [holder, waiter] = [1, 2].map(() => start.client({ redis: topology.redis, ...PATIENT }));
+        // The tag puts every primitive on the shard that fails.
+        const { handOver } = await contend(holder, waiter, `{${name}}`);
+
+        const { promoted, rejoin } = await topology.depose(failure, name);
+        await rejoin();
+        for (let renewal = 0; renewal < 2; renewal++) {
+          const timeLeft = () => promoted.admin.pttl(`lock:{${name}}`);
+          await until(async () => (await timeLeft()) < LEASE - 1500);
+          await until(async () => (await timeLeft()) > LEASE - 1000, LEASE);
+        }
+        await handOver();
+      });
+
+      test(`${failure}: the new primary has every grant that was reported`, async ({ start, name }) => {
+        const topology = await deploy(start, startTopology(QUICK_FAILOVER));
+        const client = start.client({ redis: topology.redis, ...PATIENT });
+        const granted: string[] = [];
+        let isOver = false;
+        const granting = times(4, async (flow) => {
+          for (let index = 0; !isOver; index++) {
+            const key = `{${name}}:${flow}:${index}`;
+            await client.getLock(key).lock({ leaseTime: '5m' });
+            granted.push(key);
+            await sleep(20);
+          }
+        });
+        const moreGrants = (count = granted.length) => until(() => granted.length > count + 8, 30_000);
+
+        await moreGrants();
+        if (failure !== 'manual') await topology.lagReplication(300, name);
+        await moreGrants();
+        const { promoted, rejoin } = await topology.depose(failure, name);
+        await moreGrants();
+        await rejoin();
+        isOver = true;
+        await granting;
+        expect(await promoted.admin.exists(granted)).toBe(granted.length);
+      });
+    }
+  });
+}
+
+describe.concurrent('a primary that has lost its last replica', () => {
+  test('grants nothing while it is cut off from the sentinels, nor once it is deposed', async ({
+    start,
+    name,
+  }) => {
+    const topology = await deploy(start, startSentinel(QUICK_FAILOVER));
+    const route = await topology.route();
+    const client = start.client({ redis: route.redis, outageTimeout: 1500 });
+    const lock = client.getLock(name);
+    await lock.withLock(() => {});
+
+    // The client is on the primary's side of the partition.
+    const primary = await topology.primary();
+    for (const node of topology.sentinels) route.proxyOf(node).cut();
+    primary.peerProxy.cut();
+    await until(async () => (await primary.onlineReplicas()).length === 0);
+    do expect(await failureOf(lock.tryLock())).toMatchObject(UNAVAILABLE);
+    while ((await topology.primary()) === primary);
+
+    await start.client({ redis: topology.redis }).getLock(name).lock();
+    for (let round = 0; round < 2; round++)
+      expect(await failureOf(lock.tryLock())).toMatchObject(UNAVAILABLE);
+    for (const proxy of route.proxies) proxy.heal();
+    await until(async () => (await lock.tryLock().catch(() => 'unavailable')) === null);
+  });
+
+  test('grants nothing that is lost to a client that connects during the partition', async ({
+    start,
+    name,
+  }) => {
+    const topology = await deploy(start, startSentinel({ ...QUICK_FAILOVER, failureTimeout: 3000 }));
+    const primary = await topology.primary();
+    primary.peerProxy.cut();
+    await until(async () => (await primary.onlineReplicas()).length === 0);
+
+    await start
+      .client({ redis: topology.redis, ...PATIENT })
+      .getLock(name)
+      .lock();
+    const successor = topology.nodes.find((node) => node !== primary);
+    expect(await successor.admin.exists(name)).toBe(1);
+  });
+
+  test('grants again when the sentinels still name it', async ({ start, name }) => {
+    const topology = await deploy(start, startSentinel());
+    const lock = start.client({ redis: topology.redis }).getLock(name);
+    await lock.withLock(() => {});
+    await topology.nodes[1].server.kill();
+    await lock.lock({ waitTime: 9000 });
+    expect(await topology.nodes[0].admin.exists(name)).toBe(1);
+  });
+
+  test('grants again on Cluster when the node timeout has passed', async ({ start, name }) => {
+    const topology = await deploy(start, startCluster({ replicas: 1, failureTimeout: 3000 }));
+    const lock = start.client({ redis: topology.redis, ...PATIENT }).getLock(name);
+    await lock.withLock(() => {});
+    const [replica] = await topology.replicasOf(await topology.primary(name));
+    const lostAt = performance.now();
+    await replica.server.kill();
+    await lock.lock({ waitTime: 20_000 });
+    expect(performance.now() - lostAt).toBeGreaterThanOrEqual(3000);
+  });
+});
+
+test('Sentinel works with one sentinel dead and another frozen', async ({ start, name }) => {
+  const topology = await deploy(start, startSentinel());
+  await topology.sentinels[0].server.kill();
+  await topology.sentinels[1].server.pause();
+  await promptly(start.client({ redis: topology.redis }).getLock(name).lock());
+  expect(await topology.nodes[0].admin.exists(name)).toBe(1);
+});
