@@ -9,8 +9,8 @@ type Client = ReturnType<typeof createClient>;
 /** Longer than any lease, and than the life of a dead waiter's queue entry. */
 const SETTLING_TIME = 30_000;
 const COUNTERS = [NAMES.leased, NAMES.expirable, NAMES.counted, NAMES.tally];
-/** The fencing counter, the record of the last tick, and receipts. */
-const MAY_REMAIN = /^redisson_lock_token:|receipt|tick/;
+/** The fencing counter, and records that expire: receipts, void connections, the last tick, a latch's round. */
+const MAY_REMAIN = /^(redisson_lock_token|latchwork_(receipt|void|run|round)):/;
 
 async function withClient<T>({ redis }: Topology, use: (client: Client) => Promise<T>): Promise<T> {
   const client = createClient({ redis });

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'eventemitter3';
 import { Engine } from './core/engine.js';
-import { currentFlow, runIn } from './core/flow.js';
+import { currentFlow, detach, runIn } from './core/flow.js';
 import {
   checkBoolean,
   checkCount,
@@ -173,7 +173,7 @@ export class Client extends EventEmitter<ClientEvents> {
 
   /** Runs `fn` as a new flow, which holds nothing. */
   detach<T>(fn: () => T): T {
-    return runIn(undefined, checkFunction(fn, 'The callback'));
+    return detach(checkFunction(fn, 'The callback'));
   }
 
   /** Ties `fn` to the present flow, whoever calls it later. */

@@ -26,7 +26,7 @@ describe.concurrent('usage', () => {
     ['inspect', 'one NAME'],
     ['list a b', 'one PATTERN'],
     ['list --yes', '--yes is not an option of list'],
-    ['list --colour', 'Unknown option --colour'],
+    ['list --colour', "Unknown option '--colour'"],
     ['list --url', 'argument missing'],
     ['list --url=', 'URL is not valid'],
     ['list --cluster --sentinel m', 'not both'],

@@ -206,7 +206,7 @@ describe.for([
         const service = serviceOf(client, name);
         const metadata = ['above', 'below'].map((key) => Reflect.getMetadata(key, service[method]));
         expect(metadata).toEqual(['above value', 'below value']);
-        expect(service[method]).toMatchObject({ name: method, length: 2 });
+        expect([service[method].name, service[method].length]).toEqual([method, 2]);
         expect(await service[method]('a', () => redis.exists(`${name}:a`))).toBe(1);
       },
     );

@@ -86,13 +86,13 @@ describe.concurrent('FencedLock', () => {
     expect(await redis.get(counterKey(name))).toBe(String(token));
   });
 
-  test('a fenced hold nested in a plain hold of the same name has a token that rises', async ({
+  test('a fenced hold nested in a plain hold of the same name is refused, since it has no token to share', async ({
     client,
     name,
   }) => {
-    const first = await nextToken(client, name);
-    const nested = await client.getLock(name).withLock(() => nextToken(client, name));
-    expectRising([first, nested, await nextToken(client, name)]);
+    await client.getLock(name).withLock(async () => {
+      await expect(nextToken(client, name)).rejects.toMatchObject({ code: 'KEY_CONFLICT' });
+    });
   });
 
   test('a resent acquisition is one hold with one token', async ({ connect, proxy, redis }) => {

@@ -113,8 +113,29 @@ describe('no false re-entry', () => {
     expect(await connect().getLock(name).tryLock()).toBeNull();
   });
 
+  test('through the lock() that a detached callback returns', async ({ client, name }) => {
+    const lock = client.getLock(name);
+    await client.detach(() => lock.lock());
+    expect(lock.isHeldByCurrentThread()).toBe(false);
+    expect(await lock.tryLock()).toBeNull();
+  });
+
+  test('those who await one and the same lock() share its hold, and re-enter one at a time', async ({
+    client,
+    name,
+  }) => {
+    const [lock, section] = [client.getLock(name), criticalSection()];
+    const cached = lock.lock();
+    await times(3, () =>
+      inNewFlow(async () => {
+        await cached;
+        await lock.withLock(() => section.visit());
+      }),
+    );
+    expect(section).toMatchObject({ peak: 1, visits: 3 });
+  });
+
   const chains = {
-    'the promise itself': (promise) => promise,
     then: (promise) => promise.then((hold) => hold),
     catch: (promise) => promise.catch(() => {}),
     finally: (promise) => promise.finally(() => {}),

@@ -79,7 +79,8 @@ describe.concurrent('ReadWriteLock', () => {
       await hold.unlock();
     }
     await promptly(writing);
-    expect(await shared.inspect()).toMatchObject({ kind: 'write', holders: { length: 1 } });
+    expect(await shared.inspect()).toBeNull();
+    expect(await client.inspect(name)).toMatchObject({ kind: 'write', holders: { length: 1 } });
     expect(await isAvailable(shared)).toBe(false);
     expect(await isAvailable(writer(client, name))).toBe(false);
   });

@@ -217,6 +217,8 @@ describe.concurrent('RedLock', () => {
       ),
     ];
     for (const twin of twins) {
+      // An alias shows only once it is connected. Until then it casts no vote either.
+      await twin.isLocked();
       await expectBadInput(() => client.getRedLock(client.getLock(name), twin, independent).tryLock());
     }
     await until(async () => (await redis.exists(name, `${name}:twin`)) === 0, 3000);

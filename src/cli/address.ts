@@ -35,7 +35,7 @@ export function resolveAddress({ url, cluster, sentinel }: Flags): Address {
   }
   if (!sentinel) throw new CliError('USAGE', '--sentinel takes the name of a master.');
   const sentinels = [{ host, port: port ?? SENTINEL_PORT }];
-  const tls = login.tls && { sentinelTLS: login.tls, enableTLSForSentinelMode: true };
+  const tls = login.tls && { sentinelTLS: {}, enableTLSForSentinelMode: true };
   return { redis: { ...login, ...tls, sentinels, name: sentinel }, passwords };
 }
 

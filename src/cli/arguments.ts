@@ -25,6 +25,9 @@ const COMMAND_OPTIONS = {
   },
 } as const;
 
+/** The library's lower bound for leases and the like, checked here so that the message names the flag. */
+export const SHORTEST_LEASE = 10;
+
 const OPTIONS = { ...SHARED_OPTIONS, ...COMMAND_OPTIONS.unlock, ...COMMAND_OPTIONS.run };
 
 export type Flags = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>['values'];
@@ -85,10 +88,12 @@ function isCommand(word: string): word is Invocation['command'] {
 export function duration(
   flags: Flags,
   flag: 'timeout' | keyof typeof COMMAND_OPTIONS.run,
+  least = 0,
 ): number | undefined {
   const text = flags[flag];
   if (text === undefined) return undefined;
   const value = /^0$|[a-z]$/i.test(text) ? ms(text as ms.StringValue) : NaN;
-  if (value >= 0) return value;
+  if (value >= least) return value;
+  if (value >= 0) throw new CliError('USAGE', `--${flag} must be at least ${least}ms.`);
   throw new CliError('USAGE', `--${flag} takes a duration with a unit, such as 500ms, 30s or 5m.`);
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createClient } from '../index.js';
 import { resolveAddress } from './address.js';
-import { duration, readArguments, toInvocation, type Invocation } from './arguments.js';
+import { duration, readArguments, SHORTEST_LEASE, toInvocation, type Invocation } from './arguments.js';
 import { EXIT, exitNameOf } from './exit-codes.js';
 import { HELP } from './help.js';
 import { Output } from './output.js';
@@ -40,8 +40,8 @@ async function execute(invocation: Invocation, output: Output): Promise<number> 
   const client = createClient({
     redis,
     keyPrefix: flags['key-prefix'],
-    outageTimeout: duration(flags, 'timeout'),
-    watchdogTimeout: duration(flags, 'lease'),
+    outageTimeout: duration(flags, 'timeout', SHORTEST_LEASE),
+    watchdogTimeout: duration(flags, 'lease', SHORTEST_LEASE),
   });
   client.on('warning', ({ code, message }) => output.problem('warning', code, message));
   client.on('lost', () => {}); // `run` reports it as its error, so no process warning is wanted.

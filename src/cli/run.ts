@@ -1,5 +1,5 @@
-import type { LatchworkClient } from '../index.js';
-import { duration, type Invocation } from './arguments.js';
+import type { Client, RunOnceResult } from '../index.js';
+import { duration, type Invocation, SHORTEST_LEASE } from './arguments.js';
 import { CliError, EXIT } from './exit-codes.js';
 import type { Output } from './output.js';
 import { Supervisor } from './supervisor.js';
@@ -7,23 +7,30 @@ import { Supervisor } from './supervisor.js';
 const DEFAULT_KILL_AFTER = 2000;
 
 export async function run(
-  client: LatchworkClient,
+  client: Client,
   { name, argv, flags }: Invocation,
   output: Output,
 ): Promise<number> {
   if (process.platform === 'win32')
     throw new CliError('USAGE', 'run needs process groups: Windows has none.');
   const waitTime = duration(flags, 'wait');
-  const within = duration(flags, 'once-within');
+  const within = duration(flags, 'once-within', SHORTEST_LEASE);
   const supervisor = new Supervisor(argv, duration(flags, 'kill-after') ?? DEFAULT_KILL_AFTER);
   const { interrupted } = supervisor;
   const job = ({ signal }: { signal: AbortSignal }): Promise<number> => supervisor.run(signal);
 
+  async function runJob(): Promise<RunOnceResult<number>> {
+    const [lock, options] = [client.getLock(name), { waitTime, signal: interrupted }];
+    if (within === undefined) return { ran: true, value: await lock.withLock(options, job) };
+    const outcome = await client.runOnce(name, { within }, job);
+    if (outcome.ran || waitTime === undefined) return outcome;
+    // A run holds the lock of its name, so this waits for its end.
+    await lock.withLock(options, () => {});
+    return client.runOnce(name, { within }, job);
+  }
+
   try {
-    const outcome =
-      within === undefined
-        ? { ran: true, value: await client.getLock(name).withLock({ waitTime, signal: interrupted }, job) }
-        : await client.runOnce(name, { within }, job);
+    const outcome = await runJob();
     if (!outcome.ran) {
       output.note({ name, ran: false }, [`latchwork: skipped: "${name}" is running or has run recently.`]);
       return EXIT.OK;

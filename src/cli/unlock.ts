@@ -1,18 +1,14 @@
 import { createInterface } from 'node:readline';
-import type { LatchworkClient } from '../index.js';
+import type { Client, ListedLock } from '../index.js';
 import type { Invocation } from './arguments.js';
 import { CliError, EXIT } from './exit-codes.js';
 import type { Output } from './output.js';
-import { details, findLock, type NamedLock } from './show.js';
+import { details, findLock } from './show.js';
 
 const QUESTION =
   'The holder may still be working, and learns of this only at its next renewal. Unlock? [y/N]';
 
-export async function unlock(
-  client: LatchworkClient,
-  { name, flags }: Invocation,
-  output: Output,
-): Promise<number> {
+export async function unlock(client: Client, { name, flags }: Invocation, output: Output): Promise<number> {
   const lock = await findLock(client, name);
   if (!flags.yes) {
     output.note({ ...lock, question: QUESTION }, [...details(lock), QUESTION]);
@@ -39,6 +35,6 @@ async function readAnswer(): Promise<string> {
   }
 }
 
-function hasNewHolder(shown: NamedLock, current: NamedLock): boolean {
+function hasNewHolder(shown: ListedLock, current: ListedLock): boolean {
   return current.holders.some(({ id }) => !shown.holders.some((holder) => holder.id === id));
 }

@@ -8,12 +8,12 @@ import { Alarms } from './alarms.js';
 import type { Flow } from './flow.js';
 import type { Grant } from './grant.js';
 import { findHold } from './hold.js';
-import type { Terms } from './options.js';
+import { ANSWER_TIME, type Terms } from './options.js';
 import type { LeasedPrimitive, Primitive } from './primitive.js';
 import { Reentries } from './reentries.js';
 import type { Reporter } from './reporter.js';
 import { Room } from './room.js';
-import { ANSWER_TIME, type Outcome, Waiter } from './waiter.js';
+import { type Outcome, Waiter } from './waiter.js';
 import { Watchdog } from './watchdog.js';
 
 const CLEANUP_GRACE = 10_000;
@@ -44,6 +44,8 @@ export class Engine {
   private readonly rooms = new Map<string, Room>();
   private readonly loneRooms = new Set<Room>();
   private readonly grants = new Map<string, Grant[]>();
+  /** How many RedLock grants, of any client, stand on this one's connections. */
+  private partnerGrants = 0;
   private readonly formerHolders = new Map<string, number>();
 
   constructor(
@@ -121,6 +123,7 @@ export class Engine {
 
   addGrant(grant: Grant): void {
     if (this.grants.size === 0) this.watchdog.start();
+    grant.primitive.partners?.forEach((partner) => partner.partnerGrants++);
     const group = this.grants.get(grant.primitive.id);
     if (group) grant.index = group.push(grant) - 1;
     else this.grants.set(grant.primitive.id, [grant]);
@@ -129,6 +132,7 @@ export class Engine {
   removeGrant(grant: Grant): void {
     const group = this.grants.get(grant.primitive.id)!;
     const last = group.pop()!;
+    grant.primitive.partners?.forEach((partner) => partner.partnerGrants--);
     if (last !== grant) (group[grant.index] = last).index = grant.index;
     if (group.length === 0) this.grants.delete(grant.primitive.id);
     if (this.grants.size === 0) this.watchdog.stop();
@@ -173,7 +177,7 @@ export class Engine {
   private readonly dropLoneRoom = (room: Room): void => void this.loneRooms.delete(room);
 
   private async drain(grace: number): Promise<void> {
-    await waitWhile(() => this.grants.size > 0, grace);
+    await waitWhile(() => this.grants.size + this.partnerGrants > 0, grace);
     for (const grant of this.allGrants()) {
       grant.lose('the client was closed', new ClientClosedError(grant.primitive.name));
     }

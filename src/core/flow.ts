@@ -110,6 +110,13 @@ export function mark(promise: Promise<unknown>, claim: Claim): void {
   (promise as Tracked)[MARK] = claim;
 }
 
+/** Runs `fn` as a new flow. Its caller does not become the owner by awaiting a `lock()` that it returns. */
+export function detach<T>(fn: () => T): T {
+  const result = runIn(undefined, fn);
+  if ((result as Tracked | undefined)?.[MARK]) (result as Tracked)[MARK] = undefined;
+  return result;
+}
+
 /** The hooks tax every promise in the process, so they are on only between this and `stopTracking`. */
 export function startTracking(): void {
   users++;

@@ -23,6 +23,8 @@ export class Grant extends Alarm {
   turnEnds = 0;
   /** Its index among the engine's grants with this id. */
   index = 0;
+  /** Another grant has prolonged its key, so Redis will not end it when its own lease does. */
+  outlivesLease = false;
   private ended = false;
   private renewal: Exchange | undefined;
   private checkAgain = false;
@@ -47,12 +49,11 @@ export class Grant extends Alarm {
 
   ring(): void {
     const fixed = this.holds.every((hold) => hold.renewUntil === 0);
-    if (fixed) return this.lose('its leaseTime ran out', undefined, !this.holds.some((hold) => hold.scoped));
     const capped = this.holds.every((hold) => hold.renewUntil <= this.deadline);
-    this.lose(
-      capped ? 'maxHoldTime has passed' : 'its lease could not be renewed in time',
-      this.renewal?.fault,
-    );
+    if (fixed) this.lose('its leaseTime ran out', undefined, !this.holds.some((hold) => hold.scoped));
+    else if (capped) this.lose('maxHoldTime has passed');
+    else this.lose('its lease could not be renewed in time', this.renewal?.fault);
+    if (this.outlivesLease) this.primitive.giveBack(this.owner);
   }
 
   /** Nothing is released: the holder may still be at work, and the rest of the lease protects it. */

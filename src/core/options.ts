@@ -29,6 +29,8 @@ export interface LockOptions extends WaitOptions {
 /** Checked options of one acquisition. */
 export interface Terms {
   readonly waitTime: number;
+  /** How long the first attempt has to answer, however short the wait. */
+  readonly answerTime: number;
   readonly leaseTime: number | undefined;
   readonly maxHoldTime: number;
   readonly signal: AbortSignal | undefined;
@@ -40,11 +42,14 @@ export interface Terms {
   readonly silent: boolean;
 }
 
+export const ANSWER_TIME = 1000;
+
 export const WAIT_OPTIONS: readonly string[] = ['waitTime', 'signal'];
 export const LOCK_OPTIONS: readonly string[] = [...WAIT_OPTIONS, 'leaseTime', 'maxHoldTime'];
 
 export const WAIT_FOR_EVER: Terms = {
   waitTime: Infinity,
+  answerTime: ANSWER_TIME,
   leaseTime: undefined,
   maxHoldTime: Infinity,
   signal: undefined,
@@ -137,6 +142,7 @@ export function checkTerms(
   }
   return {
     waitTime: waitTime === undefined ? defaults.waitTime : checkDuration(waitTime, 'waitTime'),
+    answerTime: ANSWER_TIME,
     leaseTime: leaseTime === undefined ? undefined : checkLease(leaseTime, 'leaseTime'),
     maxHoldTime: maxHoldTime === undefined ? Infinity : checkLease(maxHoldTime, 'maxHoldTime'),
     signal,

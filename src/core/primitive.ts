@@ -111,6 +111,9 @@ export abstract class Primitive {
 
 /** A primitive whose grants have a lease. Its replies are above zero if `owner` still had the grant. */
 export abstract class LeasedPrimitive extends Primitive {
+  /** Other clients whose connections its grants need. They wait for its holders when they close. */
+  declare readonly partners?: readonly Engine[];
+
   /** The id of the other side of a read-write lock. */
   get rivalId(): string | undefined {
     return undefined;

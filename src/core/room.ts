@@ -5,9 +5,10 @@ import { now } from '../util/time.js';
 import { GrantHold } from './grant-hold.js';
 import { Grant } from './grant.js';
 import { deadlineOf } from './lease.js';
+import { ANSWER_TIME } from './options.js';
 import { LeasedPrimitive, type Primitive, type Stance } from './primitive.js';
 import { untilSelfWait } from './self-wait.js';
-import { ANSWER_TIME, type Place, type Waiter } from './waiter.js';
+import type { Place, Waiter } from './waiter.js';
 import { type Sleeper, Wakeups } from './wakeups.js';
 
 /** How long a client may keep a name among its own flows before other clients get their chance. */

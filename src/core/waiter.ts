@@ -10,8 +10,6 @@ import { watchdogLease } from './lease.js';
 import type { Terms } from './options.js';
 import type { Bid, Primitive, Stance } from './primitive.js';
 
-/** How long an attempt has to answer, however short the wait. */
-export const ANSWER_TIME = 1000;
 /** One more look at the socket, in case it was our own event loop that stalled. */
 const LAST_CHANCE = 20;
 
@@ -53,7 +51,8 @@ export class Waiter extends Alarm implements Bid, Linked<Waiter>, Abortable {
     super();
     const { waitTime, signal } = terms;
     this.overdue = waitTime === 0;
-    if (waitTime < Infinity) primitive.engine.alarms.set(this, this.startedAt + (waitTime || ANSWER_TIME));
+    const limit = waitTime || terms.answerTime;
+    if (limit < Infinity) primitive.engine.alarms.set(this, this.startedAt + limit);
     if (signal) watchSignal(signal, this);
   }
 
@@ -71,7 +70,7 @@ export class Waiter extends Alarm implements Bid, Linked<Waiter>, Abortable {
   awaitFirstAnswer(fault: Error | undefined): void {
     if (this.hadLastChance) return this.abort(new RedisUnavailableError(this.primitive.name, fault));
     const time = now();
-    const limit = this.startedAt + ANSWER_TIME;
+    const limit = this.startedAt + this.terms.answerTime;
     this.overdue = true;
     this.hadLastChance = time >= limit;
     this.primitive.engine.alarms.set(this, this.hadLastChance ? time + LAST_CHANCE : limit);

@@ -69,7 +69,9 @@ export abstract class BaseLock<H extends Hold = Hold> implements RLock<H>, HoldW
   unlock(): Promise<void> {
     for (let frame = currentFlow(); frame; frame = frame.parent) {
       const { hold } = frame.claim;
-      if (hold && hold.state !== 'released' && hold.isOf(this.engine, this.id)) return hold.unlock();
+      if (!hold || hold.state === 'released' || !hold.isOf(this.engine, this.id)) continue;
+      if (hold.error === this.lastLoss) this.lastLoss = undefined;
+      return hold.unlock();
     }
     const hold = this.holdOfUnknownCaller();
     if (hold) return hold.unlock();

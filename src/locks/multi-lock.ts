@@ -14,6 +14,7 @@ import type { PrimitiveLock } from './single-lock.js';
 
 const LONGEST_BACKOFF = 50;
 const MAX_LATE_ROUNDS = 3;
+const RELEASE_WAIT = 100;
 const NAMES_SHOWN = 10;
 /** Of two members for one key, the one that comes first here is taken. */
 const PREFERENCE = ['fenced', 'fair', 'lock', 'write', 'read', 'red'];
@@ -109,9 +110,9 @@ export class MemberSet extends BaseLock {
     end: number,
     done: (holds: GrantHold[] | undefined) => void,
   ): Promise<void> {
-    const atOnce = { ...terms, waitTime: 0 };
     let awaited: { member: Member; hold: GrantHold } | undefined;
     for (let round = 0, lateRounds = 0; ; round++) {
+      const atOnce = { ...terms, waitTime: 0, answerTime: Math.max(end - now(), terms.answerTime) };
       const results = await Promise.allSettled(
         this.members.map((member) =>
           member === awaited?.member ? Promise.resolve(awaited.hold) : takeOne(member, atOnce, flow),
@@ -123,7 +124,7 @@ export class MemberSet extends BaseLock {
       const complete = holds.length === outcomes.length;
       if (complete && holds.every((hold) => hold.state === 'held')) return done(holds);
 
-      void unlockAll(holds);
+      const released = unlockAll(holds);
       const failure = results.find((result) => result.status === 'rejected');
       if (failure) throw failure.reason;
       lateRounds = complete ? lateRounds + 1 : 0;
@@ -141,7 +142,11 @@ export class MemberSet extends BaseLock {
       const member = this.members[outcomes.indexOf(undefined)]!;
       const waitTime = end - now();
       const hold = waitTime > 0 ? await takeOne(member, { ...terms, waitTime }, flow) : undefined;
-      if (!hold) return done(undefined);
+      if (!hold) {
+        // The caller may well try one of the other members next.
+        await Promise.race([released, sleep(RELEASE_WAIT, undefined, { ref: false })]);
+        return done(undefined);
+      }
       awaited = { member, hold };
     }
   }

@@ -69,8 +69,9 @@ abstract class ReadWriteSide extends HashPrimitive {
 
 class ReadPrimitive extends ReadWriteSide {
   attempt({ owner, lease, stance, flow }: Bid): Exchange {
-    const writer = findHold(flow, this.engine, this.rivalId)?.grant.owner;
-    const args = [owner, String(lease), stance, writer ? `${writer}:write` : ''];
+    const writer = findHold(flow, this.engine, this.rivalId)?.grant;
+    if (writer) writer.outlivesLease = true;
+    const args = [owner, String(lease), stance, writer ? `${writer.owner}:write` : ''];
     return this.run(ACQUIRE_READ, this.allKeys(owner), args);
   }
 

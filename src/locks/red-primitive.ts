@@ -45,6 +45,7 @@ interface Ballot {
 /** One owner on a majority of servers. */
 export class RedPrimitive extends LeasedPrimitive {
   readonly majority: number;
+  override readonly partners: readonly Engine[];
   private ballot: Ballot | undefined;
   private splits = 0;
 
@@ -54,6 +55,7 @@ export class RedPrimitive extends LeasedPrimitive {
   ) {
     const places = voters.map((voter) => `${voter.key}\0${voter.engine.transport.topology.identity}`);
     super(engine, TRAITS, voters[0]!.name, `q${places.sort().join('\0')}`);
+    this.partners = voters.map((voter) => voter.engine);
     this.majority = Math.floor(voters.length / 2) + 1;
   }
 

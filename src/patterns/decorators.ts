@@ -22,7 +22,7 @@ export interface DecoratorOptions<This, Args extends any[]> {
   /** A client, or a function that finds it on the instance. */
   client: Client | ((self: This) => Client);
   /** A name, or a function that makes it from the method's arguments. */
-  name: string | ((...args: NoInfer<Args>) => string);
+  name: string | NoInfer<(...args: Args) => string>;
 }
 
 /**

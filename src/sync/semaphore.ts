@@ -89,7 +89,7 @@ export class Semaphore {
   ): Promise<Awaited<T>> {
     const [options, fn] = optionsAndCallback<WithPermitOptions, (context: LeaseContext) => T>(first, second);
     const terms = checkTerms(options, SCOPED, WITH_PERMIT_OPTIONS);
-    const count = checkCount(options?.permits ?? 1, 'permits');
+    const count = options?.permits === undefined ? 1 : checkCount(options.permits, 'permits');
     if (count === 0) throw new RangeError('permits must be at least 1');
     const hold = await new LeasedPermits(this.store, LEASED, count).hold(terms);
     return await whileHolding(hold, () => fn(hold));

@@ -65,7 +65,7 @@ for (const [first, second] of DIRECTIONS) {
     const { waiting } = await join(fleet, () => GIVE_UP[first](fleet, 2500));
     const { served } = await enqueue(fleet, [second, first, second]);
     expect(await waiting).toBeFalsy();
-    await expect.poll(() => queueOf(fleet)).toHaveLength(3);
+    await until(async () => (await queueOf(fleet)).length === 3);
     await held.release();
     expect(await within(2000, served)).toEqual([0, 1, 2]);
   });

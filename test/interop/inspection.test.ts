@@ -32,7 +32,8 @@ async function holdTwiceInJava({ java, name }, kind) {
   const lock = PRIMITIVES[kind].javaObject(java, name);
   await lock.lock();
   await lock.lock();
-  return { lock, holder: { host: null, pid: null, holdCount: 2, id: await lock.owner() } };
+  const id = (await lock.owner()) + (kind === 'write lock' ? ':write' : '');
+  return { lock, holder: { host: null, pid: null, holdCount: 2, id } };
 }
 
 for (const [kind, storedAs] of Object.entries(STORED_AS)) {

@@ -45,18 +45,16 @@ afterAll(async () => {
 });
 
 describe('the tarball', () => {
-  test('holds the build, its licences and nothing else', () => {
+  test('holds the build, its licence and nothing else', () => {
     expect(packedFiles.filter((file) => !/^dist\/.*\.d\.ts$/.test(file)).sort()).toEqual([
       'LICENSE',
       'README.md',
-      'dist/THIRD-PARTY-NOTICES.txt',
       'dist/cli.js',
       'dist/index.js',
       'dist/package.json',
       'package.json',
     ]);
     const read = (file) => readFileSync(join(repository, 'dist', file), 'utf8');
-    expect(read('THIRD-PARTY-NOTICES.txt')).toMatch(/p-retry \d[^]*Permission is hereby granted/);
     expect(read('cli.js')).toContain('require("./index.js")');
     expect(read('cli.js')).not.toContain('promiseHooks');
   });
