@@ -19,8 +19,7 @@ import { Watchdog } from './watchdog.js';
 const CLEANUP_GRACE = 10_000;
 const CLOSING_POLL = 5;
 
-export interface Settings extends Omit<TransportSettings, 'stallTimeout'> {
-  readonly keyPrefix: string;
+export interface Settings extends Omit<TransportSettings, 'stallTimeout' | 'resendWindow'> {
   readonly watchdogTimeout: number;
 }
 
@@ -39,6 +38,8 @@ export class Engine {
   readonly receiptTtl: string;
   /** Aborts when the client starts to close. */
   readonly closing = new AbortController();
+  /** Unowned permits taken and not yet given back here. Closing before their release would lose them. */
+  permitsOut = 0;
   private closed: Promise<void> | undefined;
   private readonly watchdog = new Watchdog(this);
   private readonly rooms = new Map<string, Room>();
@@ -58,10 +59,11 @@ export class Engine {
     this.receiptTtl = String(this.outageTimeout + this.cleanupPatience);
     // Long enough for a WAIT, and short enough to replace a dead socket before a lease ends.
     const stallTimeout = Math.min(Math.max(this.watchdogTimeout / 4, 2000), 3000);
-    this.transport = new Transport({ ...settings, stallTimeout }, reporter);
+    const resendWindow = Number(this.receiptTtl) - CLEANUP_GRACE / 2;
+    this.transport = new Transport({ ...settings, stallTimeout, resendWindow }, reporter);
     this.transport.onInterruption = () => this.watchdog.checkAll();
     this.subscriber = new Subscriber(this.transport, reporter);
-    this.keyPrefix = this.transport.target.keyPrefix + settings.keyPrefix;
+    this.keyPrefix = this.transport.keyPrefix;
   }
 
   /** Calls back exactly once, perhaps before it returns. */
@@ -177,7 +179,7 @@ export class Engine {
   private readonly dropLoneRoom = (room: Room): void => void this.loneRooms.delete(room);
 
   private async drain(grace: number): Promise<void> {
-    await waitWhile(() => this.grants.size + this.partnerGrants > 0, grace);
+    await waitWhile(() => this.grants.size + this.partnerGrants + this.permitsOut > 0, grace);
     for (const grant of this.allGrants()) {
       grant.lose('the client was closed', new ClientClosedError(grant.primitive.name));
     }

@@ -25,6 +25,7 @@ export class GrantHold extends BaseHold {
   /** Until when it wants the watchdog: 0 with a fixed lease. */
   readonly renewUntil: number;
   readonly scoped: boolean;
+  readonly reentered: boolean;
 
   constructor(
     readonly grant: Grant,
@@ -37,11 +38,16 @@ export class GrantHold extends BaseHold {
     const limit = Math.min(time + terms.maxHoldTime, outer?.renewUntil || Infinity);
     this.renewUntil = terms.leaseTime === undefined ? limit : 0;
     this.scoped = terms.scoped;
+    this.reentered = outer !== undefined;
     if (this.tracked) startTracking();
   }
 
   get subject(): Subject {
     return this.grant.primitive;
+  }
+
+  get innermost(): boolean {
+    return this.state !== 'held' || this.grant.holds.at(-1) === this;
   }
 
   get token(): number | undefined {

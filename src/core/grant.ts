@@ -68,11 +68,9 @@ export class Grant extends Alarm {
     this.reentries?.admit();
   }
 
-  /** The watchdog's round. */
+  /** The watchdog's round. A fixed lease is only checked. */
   renew(): void {
-    if (this.ended || this.renewal) return;
-    const lease = this.wantedLease();
-    if (lease > 0) this.sendRenewal(lease);
+    if (!this.ended && !this.renewal) this.sendRenewal(this.wantedLease());
   }
 
   /** Asks Redis whether it is still there. */

@@ -38,6 +38,8 @@ export abstract class BaseHold implements Hold, Claim {
   ) {}
 
   abstract readonly subject: Subject;
+  /** No re-entry into it is live. */
+  abstract readonly innermost: boolean;
   /** Reads the clock, and loses the hold if its deadline has passed. */
   abstract verify(): void;
   /** This hold or a member of it, if that is on the given lock. */

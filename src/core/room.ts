@@ -6,6 +6,7 @@ import { GrantHold } from './grant-hold.js';
 import { Grant } from './grant.js';
 import { deadlineOf } from './lease.js';
 import { ANSWER_TIME } from './options.js';
+import { isOutage, Outage } from './outage.js';
 import { LeasedPrimitive, type Primitive, type Stance } from './primitive.js';
 import { untilSelfWait } from './self-wait.js';
 import type { Place, Waiter } from './waiter.js';
@@ -26,6 +27,7 @@ export class Room implements Place, Sleeper {
   private readonly waiters = new List<Waiter>();
   private readonly counted: boolean;
   private sleep: Wakeups | undefined;
+  private outage: Outage | undefined;
   /** Out of time, but still owed the first answer to an attempt ahead of them. */
   private overdue: Waiter[] | undefined;
   /** Someone is known to have it. */
@@ -65,7 +67,7 @@ export class Room implements Place, Sleeper {
       if (!waiter.overdue) this.wakeups.sleep(LOCAL_PATIENCE);
     }
     this.markQueued(waiter);
-    if (waiter.overdue && this.busy) waiter.timeOut();
+    if (waiter.overdue && this.busy && !first?.attempt?.fault) waiter.timeOut();
     else if (waiter.overdue) (this.overdue ??= []).push(waiter);
   }
 
@@ -125,10 +127,11 @@ export class Room implements Place, Sleeper {
 
   expire(waiter: Waiter): void {
     const attempt = waiter.attempt ?? this.waiters.first!.attempt;
-    if (this.counted ? !waiter.queued : !this.busy) {
+    const silent = attempt && !attempt.fault && now() - this.askedAt > ANSWER_TIME;
+    if (silent || (this.counted ? !waiter.queued : !this.busy)) {
       if (!waiter.overdue) (this.overdue ??= []).push(waiter);
       waiter.awaitFirstAnswer(attempt?.fault);
-    } else if (attempt && (attempt.fault || now() - this.askedAt > ANSWER_TIME)) {
+    } else if (attempt?.fault) {
       waiter.abort(new RedisUnavailableError(waiter.primitive.name, attempt.fault));
     } else {
       waiter.timeOut();
@@ -168,6 +171,7 @@ export class Room implements Place, Sleeper {
     if (waiter.queued) this.queuedCount--;
     if (this.waiters.first) return;
     this.sleep?.stop();
+    this.outage?.end();
     if (this.enlisted) waiter.primitive.leave(waiter.owner);
     this.onEmpty(this, this.primitive.id);
   }
@@ -202,18 +206,21 @@ export class Room implements Place, Sleeper {
     const attempt = (waiter.attempt = waiter.primitive.attempt(waiter));
     attempt.listen(
       (reply) => {
+        this.outage?.end();
         if (reply > 0) this.granted(waiter, attempt, reply);
         else this.refused(waiter, attempt, -reply);
         this.proceed();
       },
-      (error) => {
-        // Those in line would only meet the same outage or the same key, one after the other.
-        const { traits } = waiter.primitive;
-        this.evict((other) =>
-          other === waiter || (!other.attempt && other.primitive.traits === traits) ? error : undefined,
-        );
-      },
+      (error) => this.failed(waiter, error),
     );
+  }
+
+  private failed(waiter: Waiter, error: Error): void {
+    const { engine, traits } = waiter.primitive;
+    waiter.abort(error);
+    if (isOutage(error)) (this.outage ??= new Outage(engine, this.waiters)).begin(error);
+    // Those in line would only meet the same key or the same refusal, one after the other.
+    else this.evict((other) => (!other.attempt && other.primitive.traits === traits ? error : undefined));
   }
 
   private granted(waiter: Waiter, { sentAt }: Exchange, reply: number): void {
@@ -227,6 +234,8 @@ export class Room implements Place, Sleeper {
       if (time >= deadline) return this.grantedTooLate(waiter);
       const grant = new Grant(primitive, waiter.owner, reply, deadline, waiter.terms, time);
       grant.turnEnds = this.turnEnds;
+      // What is left of the lease may not last until the watchdog's next round.
+      if (time - sentAt > waiter.lease / 3) grant.renew();
       hold = grant.holds[0];
     }
     this.busy = true;
@@ -249,6 +258,9 @@ export class Room implements Place, Sleeper {
     }
     waiter.primitive.giveBack(waiter.owner);
     waiter.owner = '';
+    // A fair waiter's channel is named after its owner.
+    this.sleep?.stop();
+    this.sleep = undefined;
     this.attempt(waiter);
   }
 

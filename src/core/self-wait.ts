@@ -1,21 +1,26 @@
 import { quote } from '../errors.js';
 import { now } from '../util/time.js';
-import { LeasedPrimitive } from './primitive.js';
+import type { GrantHold } from './grant-hold.js';
+import { LeasedPrimitive, type Primitive } from './primitive.js';
 import type { Waiter } from './waiter.js';
 
 const SUSPICIOUS_WAIT = 5000;
+
+function localBlocker(primitive: Primitive): GrantHold | undefined {
+  if (!(primitive instanceof LeasedPrimitive) || !primitive.traits.ownership) return undefined;
+  const { engine, id, rivalId, traits } = primitive;
+  const blockers =
+    (traits.ownership === 'exclusive' && engine.grantsOf(id)) || engine.grantsOf(rivalId ?? '');
+  return blockers?.[0]?.holds[0];
+}
 
 /**
  * A long wait for one unchanged hold of the same client is often a re-entry that was not recognized. Warns
  * if this is one, and otherwise tells how soon it would be.
  */
-export function untilSelfWait({ primitive, startedAt }: Waiter): number {
-  if (!(primitive instanceof LeasedPrimitive) || !primitive.traits.ownership) return Infinity;
-  const { engine, id, rivalId, name, traits } = primitive;
-  const blockers =
-    (traits.ownership === 'exclusive' && engine.grantsOf(id)) || engine.grantsOf(rivalId ?? '');
-  const hold = blockers?.[0]?.holds[0];
+export function untilSelfWait({ primitive, startedAt }: Waiter, hold = localBlocker(primitive)): number {
   if (!hold) return Infinity;
+  const { engine, name } = primitive;
   const left = Math.max(startedAt, hold.acquiredAt) + SUSPICIOUS_WAIT - now();
   if (left > 0) return left;
   engine.reporter.warnOnce({

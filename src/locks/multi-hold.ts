@@ -25,6 +25,10 @@ export class MultiHold extends BaseHold implements HoldWatcher {
     for (const member of members) member.watcher = this;
   }
 
+  get innermost(): boolean {
+    return this.members.every((member) => member.innermost);
+  }
+
   verify(): void {
     if (this.state === 'held') for (const member of this.members) member.verify();
   }
@@ -52,6 +56,8 @@ export class MultiHold extends BaseHold implements HoldWatcher {
     if (!error || this.state !== 'held') return;
     this.lose(error, member.state === 'lapsed');
     this.reportLoss();
+    // Nobody will release a hold that has lapsed, and an outer hold would keep these alive.
+    if (member.state === 'lapsed') void unlockAll(this.members.filter((each) => each.reentered));
   }
 
   protected letGo(done: (error?: LockLostError) => void): void {

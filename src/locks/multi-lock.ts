@@ -1,7 +1,7 @@
 import type { Engine } from '../core/engine.js';
 import type { Flow } from '../core/flow.js';
 import type { GrantHold } from '../core/grant-hold.js';
-import type { BaseHold } from '../core/hold.js';
+import { type BaseHold, findHold } from '../core/hold.js';
 import type { Terms } from '../core/options.js';
 import type { LeasedPrimitive } from '../core/primitive.js';
 import { ClientClosedError, RedisUnavailableError } from '../errors.js';
@@ -74,11 +74,11 @@ export class MemberSet extends BaseLock {
   ): void {
     const { engine } = this;
     const startedAt = now();
-    const signal = this.signalFor(terms.signal);
+    const signal = this.signalFor(terms.signal, flow);
     const memberTerms = { ...terms, signal, silent: true, reentrant: this.reentrant };
     this.takeAll(memberTerms, flow, startedAt + terms.waitTime, (holds) => {
       const hold = holds && new MultiHold(engine, this, this.id, holds);
-      const reentry = holds?.every((member) => member.grant.holds[0] !== member);
+      const reentry = holds?.every((member) => member.reentered);
       if (hold) hold.announced = !reentry;
       onOutcome(hold ?? false);
       if (!reentry) engine.reporter.waited(hold ? 'acquired' : 'timeout', this, startedAt);
@@ -97,8 +97,10 @@ export class MemberSet extends BaseLock {
   }
 
   /** Another client's members know nothing of this client's closing. */
-  private signalFor(signal: AbortSignal | undefined): AbortSignal | undefined {
+  private signalFor(signal: AbortSignal | undefined, flow: Flow): AbortSignal | undefined {
     if (this.members.every((member) => member.engine === this.engine)) return signal;
+    // Re-entry works while the client closes.
+    if (this.members.every(({ engine, id }) => findHold(flow, engine, id))) return signal;
     const closing = this.engine.closing.signal;
     return signal ? AbortSignal.any([signal, closing]) : closing;
   }

@@ -88,7 +88,8 @@ export class Subscriber implements FeedOwner {
 
   private subscribe(topic: Topic): void {
     if (this.closed) return;
-    this.upkeep ??= setInterval(() => this.tidy(), UPKEEP_INTERVAL).unref();
+    // Referenced: with every socket down, nothing else would keep a waiting process alive.
+    this.upkeep ??= setInterval(() => this.tidy(), UPKEEP_INTERVAL);
     const address = this.transport.primaryOf(topic.key);
     if (address === undefined) return void this.stranded.add(topic);
     // A script can publish a sharded message only in its own slot.

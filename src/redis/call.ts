@@ -23,6 +23,9 @@ export function replyOf<Reply>(exchange: Exchange<Reply>): Promise<Reply> {
 /** One operation on its way through the transport. */
 export class Call<Reply = unknown> implements Exchange<Reply>, Linked<Call> {
   sentAt = 0;
+  firstSentAt = 0;
+  /** It was given more time, to outwait a doubt about the primary. */
+  extended = false;
   fault: Error | undefined;
   done = false;
   /** The Cluster slot of its keys, once that matters. */
@@ -45,7 +48,7 @@ export class Call<Reply = unknown> implements Exchange<Reply>, Linked<Call> {
     readonly keys: readonly string[],
     readonly args: readonly Argument[],
     /** On the transport's clock. */
-    readonly expiresAt: number,
+    public expiresAt: number,
   ) {}
 
   listen(onReply: (reply: Reply) => void, onError: (error: Error) => void): void {

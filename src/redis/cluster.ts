@@ -1,7 +1,7 @@
 import type { NatMap, RedisOptions } from 'ioredis';
 import { noop } from '../util/noop.js';
 import type { Dialer } from './connection.js';
-import { isPassing } from './faults.js';
+import { firstAnswer } from './faults.js';
 import { SLOT_COUNT } from './slots.js';
 import { endpointOf, identityOf, type LonePrimary, type Topology } from './topology.js';
 
@@ -15,6 +15,7 @@ type SlotRange = [first: number, last: number, primary: NodeReply, ...replicas: 
 export class ClusterMap implements Topology {
   readonly identity: string;
   readonly clustered = true;
+  readonly vouchLasts = Infinity;
   onChange: () => void = noop;
   private readonly owners = new Array<string | undefined>(SLOT_COUNT).fill(undefined);
   private members: string[] = [];
@@ -54,10 +55,7 @@ export class ClusterMap implements Topology {
         return { ranges, askedHost: node.host! };
       });
     });
-    const { ranges, askedHost } = await Promise.any(questions).catch(({ errors }: AggregateError) => {
-      const faults = errors as Error[];
-      throw faults.find(isPassing) ?? faults[0]!;
-    });
+    const { ranges, askedHost } = await firstAnswer(questions);
     this.adopt(ranges, askedHost);
   }
 

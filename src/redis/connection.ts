@@ -1,6 +1,6 @@
 import { Redis, type RedisOptions } from 'ioredis';
 import { noop } from '../util/noop.js';
-import { clearInterval, setInterval } from '../util/time.js';
+import { clearInterval, now, setInterval } from '../util/time.js';
 import type { Argument } from './call.js';
 import { withoutCommand } from './faults.js';
 
@@ -35,6 +35,7 @@ export class Connection {
   /** Why it ended. */
   fault: Error | undefined;
   onEnd: (fault: Error) => void = noop;
+  readonly openedAt = now();
   readonly ready: Promise<void>;
   private readonly redis: Redis;
   private abortOpening: ((fault: Error) => void) | undefined;

@@ -1,5 +1,7 @@
 const PASSING_REPLY =
   /\b(LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|READONLY|NOREPLICAS|UNBLOCKED)\b|non local key|cluster is down|max number of clients|with replica instances/;
+const BAN =
+  /^NOPERM|unknown (redis )?command|not (allowed|supported|available|permitted)|unsupported|disabled/i;
 const BAD_CERTIFICATE = /CERT|^UNABLE_TO_(GET|VERIFY)/;
 
 /** A refusal that trying again will not mend. */
@@ -8,6 +10,9 @@ export class LastingFault extends Error {}
 export function isReplyError(error: Error): boolean {
   return error.name === 'ReplyError';
 }
+
+/** A primary may have been cut off and replaced. */
+export class Doubt extends Error {}
 
 /** Whether the same request may succeed a little later. */
 export function isPassing(error: Error): boolean {
@@ -20,10 +25,23 @@ export function isForbidden(error: Error): boolean {
   return isReplyError(error) && !isPassing(error) && !/^(NOAUTH|WRONGPASS|MOVED)/.test(error.message);
 }
 
+/** The same, where a proxy's passing trouble must not be taken for a ban. */
+export function isPlainlyForbidden(error: Error): boolean {
+  return isReplyError(error) && BAN.test(error.message);
+}
+
 /** ioredis attaches the failed command to an error, and AUTH's arguments are the password. */
 export function withoutCommand(error: Error): Error {
   delete (error as { command?: unknown }).command;
   // A refused connection to a host with several addresses has no message of its own.
   error.message ||= (error as { code?: string }).code ?? 'the connection failed';
   return error;
+}
+
+/** If all fail, the reason is a passing fault where there is one: that server may yet answer. */
+export function firstAnswer<T>(questions: Promise<T>[]): Promise<T> {
+  return Promise.any(questions).catch(({ errors }: AggregateError) => {
+    const faults = errors as Error[];
+    throw faults.find(isPassing) ?? faults[0]!;
+  });
 }

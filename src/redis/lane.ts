@@ -2,7 +2,7 @@ import { nextTick } from 'node:process';
 import { now, setImmediate } from '../util/time.js';
 import type { Call } from './call.js';
 import type { Connection } from './connection.js';
-import { isReplyError, withoutCommand } from './faults.js';
+import { isPassing, withoutCommand } from './faults.js';
 import type { Primary } from './primary.js';
 import { BATCH_SIZE, type Dispatcher, Session } from './session.js';
 
@@ -95,8 +95,8 @@ export class Lane {
     await Promise.all(
       [...this.voidKeys].map((key) =>
         connection.send('set', [key, '1', 'px', VOID_TTL]).catch((error: Error) => {
-          // Any other refusal (slot gone, memory full) also meets the late batch.
-          if (!isReplyError(error) || /^(LOADING|BUSY)/.test(error.message)) throw error;
+          // A lasting refusal (slot gone, memory full) also meets the late batch.
+          if (isPassing(error)) throw error;
         }),
       ),
     );

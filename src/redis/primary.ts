@@ -1,13 +1,16 @@
 import type { Warner } from '../events.js';
-import { noop } from '../util/noop.js';
 import { now } from '../util/time.js';
 import type { Connection } from './connection.js';
-import { isForbidden, LastingFault } from './faults.js';
+import { Doubt, isForbidden, isPlainlyForbidden, LastingFault } from './faults.js';
 import type { Topology } from './topology.js';
 
 const CHECK_INTERVAL = 1000;
 const CHECK_INTERVAL_IN_DOUBT = 100;
+/** A command that was refused is tried again after this long. */
+const CHECK_INTERVAL_WHEN_BLIND = 30_000;
 const WAIT_TIMEOUT = 1000;
+
+const IN_DOUBT = 'the primary has no replica, and it is not yet ruled out that it was replaced';
 
 /** How many replicas must have a grant. `'auto'` means one wherever the primary has any. */
 export type ReplicaAck = 'auto' | number;
@@ -28,7 +31,8 @@ export class Primary {
   private hadReplicas = false;
   private aloneSince: number | undefined;
   private inquiry: Promise<void> | undefined;
-  private blind = false;
+  private vouchedAt = 0;
+  private readonly connections = new Set<Connection>();
 
   constructor(
     readonly address: string,
@@ -37,6 +41,12 @@ export class Primary {
     private readonly warner: Warner,
   ) {
     this.acksNeeded = setting === 'auto' ? 0 : setting;
+  }
+
+  /** Every connection to its address is made known here. */
+  adopt(connection: Connection): void {
+    for (const known of this.connections) if (known.fault) this.connections.delete(known);
+    this.connections.add(connection);
   }
 
   /** Learns what a new connection leads to, before anything is written on it. */
@@ -54,11 +64,13 @@ export class Primary {
 
   /** Rides ahead of a batch now and then, so an idle client needs no timer to notice a change. */
   checkIfDue(connection: Connection, time: number): void {
-    if (time < this.nextCheckAt || this.blind) return;
+    if (time < this.nextCheckAt) return;
     this.nextCheckAt = time + CHECK_INTERVAL_IN_DOUBT;
-    connection
-      .send<string>('info', ['replication'])
-      .then((info) => this.readReplication(info, connection), noop);
+    this.topology.probe?.();
+    connection.send<string>('info', ['replication']).then(
+      (info) => this.readReplication(info, connection),
+      (error: Error) => isPlainlyForbidden(error) && this.goBlind('INFO'),
+    );
   }
 
   /** Gives the reason, if what the connection has written so far does not count. */
@@ -70,7 +82,7 @@ export class Primary {
       this.nextCheckAt = 0;
       return new Error(`${acks} of ${needed} required replicas acknowledged the write`);
     } catch (error) {
-      if (!isForbidden(error as Error)) return connection.fault ?? (error as Error);
+      if (!isPlainlyForbidden(error as Error)) return connection.fault ?? new Error((error as Error).message);
       if (this.setting !== 'auto') {
         return new LastingFault(`replicaAck: ${needed} needs WAIT, which the server refuses`, {
           cause: error,
@@ -82,7 +94,7 @@ export class Primary {
   }
 
   private goBlind(command: string): void {
-    this.blind = true;
+    this.nextCheckAt = now() + CHECK_INTERVAL_WHEN_BLIND;
     if (this.setting !== 'auto') return;
     this.acksNeeded = 0;
     this.doubt = undefined;
@@ -104,9 +116,11 @@ export class Primary {
   }
 
   private readReplication(info: string, connection: Connection): void {
+    if (connection.fault) return;
     // A promotion or a restart begins a new history, in which no replica has been lost yet.
     const history = infoField(info, 'master_replid');
     if (history !== this.history) {
+      if (this.history !== undefined) this.endAllBut(connection);
       this.history = history;
       this.hadReplicas = false;
       this.aloneSince = undefined;
@@ -115,11 +129,17 @@ export class Primary {
       connection.end(new Error('READONLY the server is a replica, not the primary'));
       return;
     }
-    if (this.setting === 'auto' && !this.blind) {
+    if (this.setting === 'auto') {
       if (/^slave\d+:.*state=online/m.test(info)) this.expectReplica();
       else this.questionLonePrimary(connection);
     }
     this.nextCheckAt = now() + (this.doubt ? CHECK_INTERVAL_IN_DOUBT : CHECK_INTERVAL);
+  }
+
+  /** The address may have moved to a promoted replica, with older sockets still on the deposed primary. */
+  private endAllBut(current: Connection): void {
+    const reason = new Error('the primary has changed');
+    for (const connection of this.connections) if (connection !== current) connection.end(reason);
   }
 
   private expectReplica(): void {
@@ -132,16 +152,18 @@ export class Primary {
     if (this.aloneSince === undefined) {
       this.aloneSince = now();
       this.acksNeeded = 0;
-      this.doubt = new Error('the primary has lost its replicas and may have been replaced');
+      this.doubt = new Doubt(IN_DOUBT);
     }
-    if (!this.doubt || this.inquiry) return;
+    if (this.inquiry || (!this.doubt && now() - this.vouchedAt < this.topology.vouchLasts)) return;
     const { address, hadReplicas, aloneSince } = this;
     this.inquiry = this.topology
       .vouchesFor({ address, connection, hadReplicas, aloneFor: now() - aloneSince })
       .catch(() => false)
       .then((vouched) => {
         this.inquiry = undefined;
-        if (vouched && this.aloneSince === aloneSince) this.doubt = undefined;
+        if (this.aloneSince !== aloneSince) return;
+        this.doubt = vouched ? undefined : (this.doubt ?? new Doubt(IN_DOUBT));
+        this.vouchedAt = now();
       });
   }
 }

@@ -10,6 +10,8 @@ export interface Operation {
   readonly durable: boolean;
   /** It must not queue behind another call's wait for replicas. */
   readonly urgent: boolean;
+  /** Giving up would lose something for good, so it outwaits a doubt about the primary. */
+  readonly patient: boolean;
 }
 
 /** A family of operations, any number of which run in one call. */
@@ -22,7 +24,7 @@ export class Script {
     this.sha = createHash('sha1').update(this.source).digest('hex');
   }
 
-  operation(name: string, { durable = false, urgent = false } = {}): Operation {
-    return { script: this, name, durable, urgent };
+  operation(name: string, { durable = false, urgent = false, patient = false } = {}): Operation {
+    return { script: this, name, durable, urgent, patient };
   }
 }

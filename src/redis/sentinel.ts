@@ -1,25 +1,37 @@
 import type { RedisOptions } from 'ioredis';
 import { noop } from '../util/noop.js';
-import { sleep } from '../util/time.js';
+import { now, setTimeout, sleep } from '../util/time.js';
 import type { Connection, Dialer } from './connection.js';
-import { isPassing } from './faults.js';
+import { firstAnswer } from './faults.js';
 import { addressOf, endpointOf, fieldsOf, identityOf, type LonePrimary, type Topology } from './topology.js';
 
 /** How long a round of questions waits for the rest once one sentinel has answered. */
 const STRAGGLER_WAIT = 250;
+const REDIAL_PAUSE = 1000;
+/** An older epoch is stale news, unless no newer one has been heard for this long: Sentinel was set up anew. */
+const EPOCH_MEMORY = 10_000;
 
 /** What one sentinel says about the primary. */
 interface Opinion {
   readonly primary: string;
   readonly state: Map<string, string>;
+  /** Whether it can reach a replica, which it could promote. */
+  readonly seesReplica: boolean;
+}
+
+function isDown(state: Map<string, string>): boolean {
+  return state.get('flags')!.includes('_down');
 }
 
 /** Follows the primary that Sentinel names, and hears of a failover as it happens. */
 export class Sentinels implements Topology {
   readonly identity: string;
   readonly clustered = false;
+  /** A replica that is only out of the primary's reach can still be promoted at any time. */
+  readonly vouchLasts = 1000;
   onChange: () => void = noop;
   private primary: string | undefined;
+  private epoch = { value: 0, heardAt: 0 };
   private readonly sentinels = new Map<string, RedisOptions>();
   private readonly detectors = new Map<string, Connection>();
 
@@ -53,6 +65,8 @@ export class Sentinels implements Topology {
     const epochOf = ({ state }: Opinion): number => Number(state.get('config-epoch'));
     const [newest] = (await this.poll()).sort((a, b) => epochOf(b) - epochOf(a));
     for (const [address, options] of this.sentinels) this.detectFailovers(address, options);
+    if (epochOf(newest!) < this.epoch.value && now() - this.epoch.heardAt < EPOCH_MEMORY) return;
+    this.epoch = { value: epochOf(newest!), heardAt: now() };
     if (newest!.primary === this.primary) return;
     this.primary = newest!.primary;
     this.onChange();
@@ -68,13 +82,19 @@ export class Sentinels implements Topology {
     if (!hadReplicas && opinions.every(({ state }) => state.get('num-slaves') === '0')) return true;
     // A sentinel that has not reached it since it lost the replica may be about to replace it.
     const witnesses = opinions.filter(
-      ({ state }) =>
-        !state.get('flags')!.includes('_down') &&
-        (!hadReplicas || Number(state.get('last-ok-ping-reply')) < aloneFor),
+      ({ state, seesReplica }) =>
+        !isDown(state) &&
+        (!(hadReplicas || seesReplica) || Number(state.get('last-ok-ping-reply')) < aloneFor),
     );
     const voters = new Set(witnesses.map(({ state }) => state.get('sentinel-id'))).size;
     const total = 1 + Math.max(...opinions.map(({ state }) => Number(state.get('num-other-sentinels'))));
     return voters > total / 2;
+  }
+
+  /** An unanswered PING ends a half-open detector. */
+  probe(): void {
+    for (const detector of this.detectors.values())
+      detector.ready.then(() => detector.send('ping', [])).catch(noop);
   }
 
   private add(endpoint: { host: string; port: number }): void {
@@ -93,10 +113,7 @@ export class Sentinels implements Topology {
           opinions.set(address, await this.dialer.visit(options, (sentinel) => this.ask(sentinel, address)));
         });
     const questions = askTheRest();
-    await Promise.any(questions).catch(({ errors }: AggregateError) => {
-      const faults = errors as Error[];
-      throw faults.find(isPassing) ?? faults[0]!;
-    });
+    await firstAnswer(questions);
     await Promise.race([
       Promise.allSettled([...questions, ...askTheRest()]),
       sleep(STRAGGLER_WAIT, undefined, { ref: false }),
@@ -107,10 +124,11 @@ export class Sentinels implements Topology {
   private async ask(sentinel: Connection, address: string): Promise<Opinion> {
     const { name, natMap, updateSentinels } = this.options;
     // The state comes first, so that an epoch is never newer than the address beside it.
-    const [stateReply, [host, port], peers, id] = await Promise.all([
+    const [stateReply, [host, port], peers, replicas, id] = await Promise.all([
       sentinel.send<string[]>('sentinel', ['master', name]),
       sentinel.send<string[]>('sentinel', ['get-master-addr-by-name', name]),
       sentinel.send<string[][]>('sentinel', ['sentinels', name]),
+      sentinel.send<string[][]>('sentinel', ['replicas', name]),
       // One sentinel may be known under two addresses, and must not vote twice.
       sentinel.send<string>('sentinel', ['myid']).catch(() => address),
     ]);
@@ -119,7 +137,11 @@ export class Sentinels implements Topology {
         this.add(endpointOf(`${peer.get('ip')}:${peer.get('port')}`, natMap));
       }
     }
-    return { primary: `${host}:${port}`, state: fieldsOf(stateReply).set('sentinel-id', id) };
+    return {
+      primary: `${host}:${port}`,
+      state: fieldsOf(stateReply).set('sentinel-id', id),
+      seesReplica: !replicas.map(fieldsOf).every(isDown),
+    };
   }
 
   private detectFailovers(address: string, options: RedisOptions): void {
@@ -130,6 +152,12 @@ export class Sentinels implements Topology {
     detector.onMessage((_channel, message) => {
       if (message.startsWith(`${this.options.name} `)) this.refresh().catch(noop);
     });
-    detector.ready.then(() => detector.send('subscribe', ['+switch-master'])).catch(noop);
+    detector.onEnd = () =>
+      void setTimeout(() => this.detectFailovers(address, options), REDIAL_PAUSE).unref();
+    detector.ready
+      .then(() => detector.send('subscribe', ['+switch-master']))
+      // A failover may have happened while nobody listened.
+      .then(() => known && this.refresh())
+      .catch(noop);
   }
 }

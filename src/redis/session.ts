@@ -15,6 +15,9 @@ export interface Dispatcher {
   /** Whether a script may touch only one slot. */
   readonly slotBound: boolean;
   readonly publishing: 'classic' | 'sharded';
+  readonly keyPrefix: string;
+  /** Fails a call that was first sent so long ago that its receipt may be gone, and tells whether it did. */
+  rejectIfStale(call: Call, time: number): boolean;
   failed(call: Call, fault: Error, address: string): void;
 }
 
@@ -52,7 +55,7 @@ export class Session {
     const time = now();
     this.connection.together(() => {
       this.primary.checkIfDue(this.connection, time);
-      const batches = this.group(calls);
+      const batches = this.group(calls, time);
       for (const batch of batches) this.write(batch, time);
       if (this.primary.acksNeeded > 0 && calls.some((call) => call.operation.durable)) {
         const acknowledged = this.acknowledge();
@@ -61,12 +64,12 @@ export class Session {
     });
   }
 
-  private group(calls: Call[]): Batch[] {
+  private group(calls: Call[], time: number): Batch[] {
     const batches: Batch[] = [];
     const open = new Map<Script | string, Batch>();
-    const { slotBound } = this.dispatcher;
+    const { slotBound, keyPrefix } = this.dispatcher;
     for (const call of calls) {
-      if (call.done) continue;
+      if (call.done || (call.sentAt > 0 && this.dispatcher.rejectIfStale(call, time))) continue;
       const { script, durable } = call.operation;
       if (durable && this.primary.doubt) {
         this.dispatcher.failed(call, this.primary.doubt, this.primary.address);
@@ -76,7 +79,8 @@ export class Session {
       const kind = slotBound ? call.slot + script.sha : script;
       let batch = open.get(kind);
       if (!batch || batch.calls.length === BATCH_SIZE || call.alone || batch.calls[0]!.alone) {
-        batch = { calls: [], voidKey: slotBound ? this.voidKey + tagOfSlot(call.slot) : this.voidKey };
+        // With the prefix in it, it matches the same ACL patterns as the other side keys.
+        batch = { calls: [], voidKey: this.voidKey + (slotBound ? tagOfSlot(call.slot) : '') + keyPrefix };
         open.set(kind, batch);
         batches.push(batch);
       }
@@ -111,6 +115,7 @@ export class Session {
     command.push(voidKey, publishing);
     for (const call of calls) {
       call.sentAt = time;
+      call.firstSentAt ||= time;
       command.push(`${call.operation.name} ${call.keys.length} ${call.args.length}`);
       for (const arg of call.args) command.push(arg);
     }

@@ -1,12 +1,17 @@
 import type { RedisOptions } from 'ioredis';
 import type { Warner } from '../events.js';
 import { noop } from '../util/noop.js';
+import { now } from '../util/time.js';
+import { Doubt } from './faults.js';
 import { addressOf, identityOf, type LonePrimary, type Topology } from './topology.js';
+
+const REDIAL_INTERVAL = 2000;
 
 /** A plain address. Whatever fails over behind it does so unannounced. */
 export class SingleAddress implements Topology {
   readonly identity: string;
   readonly clustered = false;
+  readonly vouchLasts = Infinity;
   onChange: () => void = noop;
   private readonly address: string;
 
@@ -35,9 +40,13 @@ export class SingleAddress implements Topology {
     return Promise.resolve();
   }
 
-  vouchesFor({ hadReplicas, aloneFor }: LonePrimary): Promise<boolean> {
+  vouchesFor({ hadReplicas, aloneFor, connection }: LonePrimary): Promise<boolean> {
     if (!hadReplicas) return Promise.resolve(true);
-    if (aloneFor < this.outageTimeout) return Promise.resolve(false);
+    // An open socket stays on the old primary when the address moves to a new one.
+    if (now() - connection.openedAt > Math.min(aloneFor, REDIAL_INTERVAL)) {
+      connection.end(new Doubt('the primary has lost its replicas, so its address is looked up again'));
+    }
+    if (connection.fault || aloneFor < this.outageTimeout) return Promise.resolve(false);
     this.warner.warn({
       code: 'REPLICAS_GONE',
       message:

@@ -26,6 +26,10 @@ export interface Topology {
   refresh(): Promise<void>;
   /** Whether it is ruled out that this primary was cut off and replaced. */
   vouchesFor(primary: LonePrimary): Promise<boolean>;
+  /** For how long that answer holds. */
+  readonly vouchLasts: number;
+  /** Called about once a second while there is traffic. */
+  probe?(): void;
 }
 
 export function addressOf({ host = 'localhost', port = 6379, path }: RedisOptions): string {

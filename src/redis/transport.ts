@@ -6,7 +6,7 @@ import { noop } from '../util/noop.js';
 import { clearInterval, clearTimeout, now, setInterval, setTimeout } from '../util/time.js';
 import { type Argument, Call } from './call.js';
 import { type Connection, Dialer } from './connection.js';
-import { isPassing, LastingFault, withoutCommand } from './faults.js';
+import { Doubt, isPassing, LastingFault, withoutCommand } from './faults.js';
 import { Lane, type LaneOwner } from './lane.js';
 import { Primary, type ReplicaAck } from './primary.js';
 import type { Operation } from './script.js';
@@ -17,11 +17,16 @@ import type { Topology } from './topology.js';
 const TICK = 25;
 const SHORTEST_PAUSE = 10;
 const LONGEST_PAUSE = 250;
+/** With the default `outageTimeout`, this outlasts Cluster's default node timeout. */
+const DOUBT_ALLOWANCE = 10_000;
 
 export interface TransportSettings {
   readonly redis: RedisTarget;
   readonly outageTimeout: number;
+  readonly keyPrefix: string;
   readonly stallTimeout: number;
+  /** In real time, which goes on while the process is paused. */
+  readonly resendWindow: number;
   readonly replicaAck: ReplicaAck;
 }
 
@@ -37,6 +42,8 @@ export class Transport implements LaneOwner {
   readonly target: Target;
   readonly topology: Topology;
   readonly publishing: 'classic' | 'sharded';
+  /** ioredis's and then ours. */
+  readonly keyPrefix: string;
   slotBound: boolean;
   /** A connection ended, so anything may have happened to the keys. */
   onInterruption: () => void = noop;
@@ -61,6 +68,7 @@ export class Transport implements LaneOwner {
     this.dialer = new Dialer(settings.stallTimeout);
     this.target = resolveTarget(settings.redis, this.dialer, settings.outageTimeout, warner);
     this.topology = this.target.topology;
+    this.keyPrefix = this.target.keyPrefix + settings.keyPrefix;
     this.topology.onChange = () => this.followPrimaries();
     this.slotBound = this.topology.clustered;
     this.publishing = this.topology.clustered ? 'sharded' : 'classic';
@@ -106,7 +114,16 @@ export class Transport implements LaneOwner {
   }
 
   dial(address: string): Connection {
-    return this.dialer.dial(this.topology.optionsFor(address));
+    const connection = this.dialer.dial(this.topology.optionsFor(address));
+    this.routeTo(address).primary.adopt(connection);
+    return connection;
+  }
+
+  rejectIfStale(call: Call, time: number): boolean {
+    const stale = call.expiresAt < Infinity && time - call.firstSentAt > this.settings.resendWindow;
+    // Later, since the lane is in the middle of sending.
+    if (stale) nextTick(() => call.reject(new RedisUnavailableError(call.objectName, call.fault)));
+    return stale;
   }
 
   interrupted(): void {
@@ -134,7 +151,7 @@ export class Transport implements LaneOwner {
     call.asking = false;
     if (fault.message.includes('WRONGTYPE')) return call.reject(new KeyConflictError(call.objectName));
     if (word === 'NOSCRIPT') return this.dispatch(call);
-    if (word === 'CROSSSLOT' && call.slot < 0) {
+    if (call.slot < 0 && /CROSSSLOT|same slot/.test(fault.message)) {
       this.slotBound = true;
       return this.dispatch(call);
     }
@@ -152,6 +169,10 @@ export class Transport implements LaneOwner {
       return this.routeTo(host + destination!).lane.push(call);
     }
     if (!isPassing(fault)) return call.reject(new RedisUnavailableError(call.objectName, fault));
+    if (fault instanceof Doubt && call.operation.patient && !call.extended) {
+      call.extended = true;
+      call.expiresAt += DOUBT_ALLOWANCE;
+    }
     call.fault = fault;
     call.alone ||= word === 'TRYAGAIN';
     this.park(call);

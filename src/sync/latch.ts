@@ -11,7 +11,7 @@ const script = new Script(counter, latch);
 const COUNT = script.operation('count');
 const ROUND = script.operation('round');
 const TRY_SET = script.operation('trySet', { durable: true });
-const COUNT_DOWN = script.operation('countDown', { durable: true });
+const COUNT_DOWN = script.operation('countDown', { durable: true, patient: true });
 const DELETE = script.operation('delete', { durable: true });
 
 const TRAITS: Traits = { kind: 'latch', queue: 'counted' };

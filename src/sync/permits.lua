@@ -3,6 +3,7 @@
 -- arguments: the channel, and the count to set if there is no key, or ''.
 
 local JAVA_MAX = 2147483647
+local RESERVATION = 1000
 
 -- A lease in Redisson's set is one permit and 16 bytes. One in ours is longer, and ends in its size.
 local function sizeOf(lease)
@@ -59,6 +60,11 @@ local function withdraw(key, channel, initial, size, turn, ticket, stance)
   if anothersTurn or free < tonumber(size) then
     joinLine(turn, ticket, stance, wasCalled)
     if wasCalled and free > 0 then
+      -- Leases are sure to end, so permits are saved up for it. Small requests would starve it otherwise.
+      if free + leased() >= tonumber(size) then
+        try('set', turn, ticket, 'px', digits(2 * RESERVATION))
+        return -RESERVATION
+      end
       -- Too few for this client, but perhaps enough for another.
       publish(turn, '')
     end
@@ -90,7 +96,9 @@ local function keepLease(holder, time)
     return false
   end
   if time ~= '0' then
-    call('zadd', leases, digits(math.max(deadline + 1, millis() + time)), holder)
+    -- A server whose memory is full accepts ZADD only from a script that has written already.
+    call('zrem', leases, holder)
+    call('zadd', leases, digits(math.max(deadline, millis() + time)), holder)
   end
   return true
 end

@@ -19,7 +19,7 @@ import { LockTimeoutError } from '../errors.js';
 import { LeasedPermits, UnownedPermits } from './permit-primitives.js';
 import { permitScript, PermitStore, type SemaphoreOptions } from './permits.js';
 
-const ADD = permitScript.operation('add', { durable: true });
+const ADD = permitScript.operation('add', { durable: true, patient: true });
 const DRAIN = permitScript.operation('drain', { durable: true });
 
 const LEASED: Traits = { kind: 'semaphore', queue: 'counted', handOver: 'free' };
@@ -71,9 +71,17 @@ export class Semaphore {
   /** Adds to the count, whether or not the caller took any. */
   async release(permits = 1): Promise<void> {
     if (checkCount(permits, 'permits') === 0) return;
-    const room = this.store.engine.roomOf(this.store.id);
-    if (!room) return await this.add(permits, 0);
-    await room.handOver(new UnownedPermits(this.store, permits), 0, (kept) => this.add(permits, kept));
+    const { store } = this;
+    const { engine } = store;
+    // With the `permits` option, setting the count first would invent these.
+    const send = (kept: number): Promise<number> =>
+      store.change(ADD, [String(permits), store.turn, String(kept)], { create: false });
+    const room = engine.roomOf(store.id);
+    try {
+      await (room ? room.handOver(new UnownedPermits(store, permits), 0, send) : send(0));
+    } finally {
+      engine.permitsOut = Math.max(engine.permitsOut - permits, 0);
+    }
   }
 
   /** Runs `fn` with a leased, renewed permit, which comes back even if the process dies. */
@@ -102,7 +110,11 @@ export class Semaphore {
 
   /** Grows the semaphore or, as in Redisson, shrinks it with a negative number. */
   async addPermits(change: number): Promise<void> {
-    await this.add(checkCount(change, 'permits', { signed: true }), 0);
+    await this.store.change(ADD, [
+      String(checkCount(change, 'permits', { signed: true })),
+      this.store.turn,
+      '0',
+    ]);
   }
 
   /** Takes all free permits, and tells how many they were. */
@@ -117,10 +129,9 @@ export class Semaphore {
 
   private async take(permits: number, terms: Terms): Promise<boolean> {
     if (checkCount(permits, 'permits') === 0) return true;
-    return (await this.store.engine.request(new UnownedPermits(this.store, permits), terms)) !== false;
-  }
-
-  private async add(permits: number, kept: number): Promise<void> {
-    await this.store.change(ADD, [String(permits), this.store.turn, String(kept)]);
+    const { engine } = this.store;
+    if (!(await engine.request(new UnownedPermits(this.store, permits), terms))) return false;
+    engine.permitsOut += permits;
+    return true;
   }
 }

@@ -1,4 +1,4 @@
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { fleetTest, inBackground } from './support/fleet.js';
 import { KINDS, PRIMITIVES, SEMAPHORE_KINDS } from './support/primitives.js';
 
@@ -39,7 +39,8 @@ async function contend(fleet, kinds, { pause = 0 } = {}) {
   async function callRoll() {
     const served = async () => (await redis.smembers(keys.served)).sort();
     await redis.del(keys.served);
-    await expect.poll(served, { timeout: 15_000 }).toEqual(everyone.map(({ id }) => id).sort());
+    const ids = everyone.map(({ id }) => id).sort();
+    await vi.waitFor(async () => expect(await served()).toEqual(ids), 15_000);
   }
   for (let call = 0; call < ROLL_CALLS; call++) await Promise.race([callRoll(), finished]);
   const enough = Number(await redis.get(keys.counter)) + LEAST_VISITS;

@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { until } from '../support/index.js';
 import { LONG_LEASE, redissonConfig } from './support/deployments.js';
 import { DIRECTIONS, fleetTest } from './support/fleet.js';
 import { KINDS, PRIMITIVES, membersOf, rivalOf } from './support/primitives.js';
@@ -46,7 +47,7 @@ for (const [first, second] of DIRECTIONS) {
     const held = await fleet.party(first, 'lock', { name: taken }).acquire();
     const multi = fleet.party(second, 'multi-lock');
     expect(await multi.tryAcquire()).toBeNull();
-    await expect.poll(() => fleet.redis.exists(free)).toBe(0);
+    await until(async () => (await fleet.redis.exists(free)) === 0);
 
     await fleet.expectWakeUp(multi, () => held.release());
     for (const name of [free, taken])

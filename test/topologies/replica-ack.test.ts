@@ -4,6 +4,7 @@ import { type TopologyOptions, startReplicated } from '../../dev/topologies.js';
 import { Store } from '../support/contract/store.js';
 import { type Client, type Resources, aborted, sleep, test, times, until, within } from '../support/index.js';
 import {
+  TICK,
   UNAVAILABLE,
   callsOf,
   contend,
@@ -74,7 +75,7 @@ describe.concurrent('a replica that lags or is frozen', () => {
     const { replica, url } = await replicated(start);
     const client = start.client({ redis: url, outageTimeout: 1500 });
     let runs = 0;
-    const run = () => client.runOnce(name, { tick: 1 }, () => ++runs);
+    const run = () => client.runOnce(name, { tick: TICK }, () => ++runs);
     await replica.server.pause();
     expect(await failureOf(run())).toMatchObject(UNAVAILABLE);
     await replica.server.resume();
@@ -128,7 +129,7 @@ describe.concurrent('WAIT follows a write on its own connection', () => {
       (client) => of(client).withLock(() => {}),
     ]),
     ['acquire', (client) => client.getSemaphore(`count:${name}`, { permits: 5 }).acquire()],
-    ['runOnce', (client) => client.runOnce(`once:${name}`, { tick: 1 }, () => {})],
+    ['runOnce', (client) => client.runOnce(`once:${name}`, { tick: TICK }, () => {})],
   ];
 
   for (const [title, setTrap] of Object.entries(traps)) {

@@ -7,6 +7,7 @@ import { type Client, type Resources, inNewFlow, staysPending } from '../support
 export { eventually, failureOf, promptly } from '../support/contract/stage.js';
 
 export const UNAVAILABLE = { code: 'REDIS_UNAVAILABLE' };
+export const TICK = Date.now();
 export const QUICK_FAILOVER = { replicas: 1, proxied: true, failureTimeout: 1500 };
 
 export async function deploy<T extends Topology>(start: Resources, starting: Promise<T>): Promise<T> {
@@ -75,7 +76,7 @@ export async function contend(holder: Client, waiter: Client, name: string) {
 export async function expectEverythingWorks(holder: Client, waiter: Client, name: string) {
   await (await contend(holder, waiter, name)).handOver();
   const runs = await Promise.all(
-    [holder, waiter].map((it) => it.runOnce(`once:${name}`, { tick: 1 }, () => {})),
+    [holder, waiter].map((it) => it.runOnce(`once:${name}`, { tick: TICK }, () => {})),
   );
   expect(runs.filter(({ ran }) => ran)).toHaveLength(1);
 }
