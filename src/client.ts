@@ -17,7 +17,8 @@ import { forceUnlock, inspectLock, type ListedLock, listLocks } from './locks/ad
 import { type FairLock, FairPrimitive } from './locks/fair-lock.js';
 import { type FencedHold, type FencedLock, FencedPrimitive } from './locks/fenced-lock.js';
 import { PlainPrimitive } from './locks/lock.js';
-import { type Member, MemberSet, type MultiLock } from './locks/multi-lock.js';
+import type { Member } from './locks/gathering.js';
+import { MemberSet, type MultiLock } from './locks/multi-lock.js';
 import { ReadWritePair, type ReadWriteLock } from './locks/read-write-lock.js';
 import { MajorityLock, type RedLock } from './locks/red-lock.js';
 import type { ExclusiveOptions, Inspection, RLock } from './locks/rlock.js';
@@ -65,6 +66,9 @@ export class Client extends EventEmitter<ClientEvents> {
   /** @internal */
   constructor(options: ClientOptions) {
     super();
+    // Not left to the general check, whose message would show a URL's password.
+    if (typeof options === 'string')
+      throw new TypeError('Pass the URL as an option: createClient({ redis: url })');
     checkOptions(options, [
       'redis',
       'keyPrefix',
@@ -111,11 +115,13 @@ export class Client extends EventEmitter<ClientEvents> {
   /** All or nothing of any mix of names and locks, from any clients. Options may come last. */
   getMultiLock(...members: (string | RLock)[] | [...(string | RLock)[], ExclusiveOptions]): MultiLock {
     const [given, reentrant] = this.splitMembers(members);
-    const locks = given.flatMap((member): Member[] => {
-      if (member instanceof MemberSet) return member.members;
-      if (member instanceof PrimitiveLock) return [member as Member];
-      return [new SingleLock(new PlainPrimitive(this.engine, checkName(member)), true)];
-    });
+    const locks: Member[] = [];
+    for (const member of given) {
+      if (member instanceof MemberSet) locks.push(...member.members);
+      else if (member instanceof PrimitiveLock) locks.push(member as Member);
+      else if (Array.isArray(member)) throw new TypeError('Spread the members: getMultiLock(...names)');
+      else locks.push(new SingleLock(new PlainPrimitive(this.engine, checkName(member)), true));
+    }
     return new MemberSet(this.engine, checkMemberCount(locks), reentrant);
   }
 
@@ -209,8 +215,7 @@ export class Client extends EventEmitter<ClientEvents> {
 
   private splitMembers(args: unknown[]): [members: unknown[], reentrant: boolean] {
     const last = args.at(-1);
-    const hasOptions =
-      Object.prototype.toString.call(last) === '[object Object]' && !('name' in (last as object));
+    const hasOptions = typeof last === 'object' && last !== null && !('name' in last) && !Array.isArray(last);
     const members = checkMemberCount(hasOptions ? args.slice(0, -1) : args);
     return [members, this.isReentrant(hasOptions ? (last as ExclusiveOptions) : undefined)];
   }

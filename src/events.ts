@@ -60,7 +60,7 @@ export interface ClientEvents {
   warning: [warning: Warning];
 }
 
-/** @internal */
+/** Where the library's parts send their warnings. */
 export interface Warner {
   warn(warning: Warning): void;
   /** Warns once per client and code. */

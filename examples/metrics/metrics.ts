@@ -1,8 +1,8 @@
-import type { LatchworkClient } from 'latchwork';
+import type { Client } from 'latchwork';
 import { Counter, Histogram, Registry } from 'prom-client';
 
 /** Labelled by kind only: names often hold ids, and each label value costs a time series. */
-export function lockMetrics(client: LatchworkClient): Registry {
+export function lockMetrics(client: Client): Registry {
   const registry = new Registry();
   const registers = [registry];
   const waits = new Histogram({

@@ -1,5 +1,5 @@
 import { type BeforeApplicationShutdown, Inject, Module } from '@nestjs/common';
-import { createClient, type LatchworkClient } from 'latchwork';
+import { createClient, type Client } from 'latchwork';
 
 export const LOCKS = Symbol('Latchwork client');
 
@@ -13,7 +13,7 @@ export const LOCKS = Symbol('Latchwork client');
   exports: [LOCKS],
 })
 export class LocksModule implements BeforeApplicationShutdown {
-  constructor(@Inject(LOCKS) private readonly client: LatchworkClient) {}
+  constructor(@Inject(LOCKS) private readonly client: Client) {}
 
   // Before Nest closes the HTTP server, which would wait for the requests that wait for a lock.
   async beforeApplicationShutdown(): Promise<void> {

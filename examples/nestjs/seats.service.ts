@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HttpException, HttpStatus, Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { Redis } from 'ioredis';
-import { currentHold, DistributedLock, type LatchworkClient, RejectDuplicates } from 'latchwork';
+import { currentHold, DistributedLock, type Client, RejectDuplicates } from 'latchwork';
 import { LOCKS } from './locks.module.js';
 
-const client = (service: SeatsService): LatchworkClient => service.locks;
+const client = (service: SeatsService): Client => service.locks;
 
 @Injectable()
 export class SeatsService implements OnApplicationShutdown {
   private readonly db = new Redis(process.env.REDIS_URL!, { keyPrefix: process.env.KEY_PREFIX });
 
-  constructor(@Inject(LOCKS) readonly locks: LatchworkClient) {}
+  constructor(@Inject(LOCKS) readonly locks: Client) {}
 
   @DistributedLock({ client, name: (seat: string) => `lock:seat:${seat}`, waitTime: '10s' })
   async book(seat: string, user: string): Promise<{ seat: string; user: string }> {

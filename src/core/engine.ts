@@ -2,6 +2,7 @@ import { inspect } from 'node:util';
 import { ClientClosedError } from '../errors.js';
 import { Subscriber } from '../pubsub/subscriber.js';
 import { Transport, type TransportSettings } from '../redis/transport.js';
+import { ChurnMap } from '../util/churn-map.js';
 import { Ids } from '../util/ids.js';
 import { now, sleep } from '../util/time.js';
 import { Alarms } from './alarms.js';
@@ -10,9 +11,10 @@ import type { Grant } from './grant.js';
 import { findHold } from './hold.js';
 import { ANSWER_TIME, type Terms } from './options.js';
 import type { LeasedPrimitive, Primitive } from './primitive.js';
+import { Receipts } from './receipts.js';
 import { Reentries } from './reentries.js';
 import type { Reporter } from './reporter.js';
-import { Room } from './room.js';
+import { Rooms } from './rooms.js';
 import { type Outcome, Waiter } from './waiter.js';
 import { Watchdog } from './watchdog.js';
 
@@ -27,6 +29,7 @@ export interface Settings extends Omit<TransportSettings, 'stallTimeout' | 'rese
 export class Engine {
   readonly ids = new Ids();
   readonly alarms = new Alarms();
+  readonly rooms = new Rooms();
   readonly transport: Transport;
   readonly subscriber: Subscriber;
   readonly keyPrefix: string;
@@ -34,17 +37,14 @@ export class Engine {
   readonly outageTimeout: number;
   /** How long to keep trying to undo something that nobody waits for. */
   readonly cleanupPatience: number;
-  /** Outlasts a request and the attempt to undo it. */
-  readonly receiptTtl: string;
+  readonly receipts: Receipts;
   /** Aborts when the client starts to close. */
   readonly closing = new AbortController();
   /** Unowned permits taken and not yet given back here. Closing before their release would lose them. */
   permitsOut = 0;
   private closed: Promise<void> | undefined;
   private readonly watchdog = new Watchdog(this);
-  private readonly rooms = new Map<string, Room>();
-  private readonly loneRooms = new Set<Room>();
-  private readonly grants = new Map<string, Grant[]>();
+  private readonly grants = new ChurnMap<Grant[]>();
   /** How many RedLock grants, of any client, stand on this one's connections. */
   private partnerGrants = 0;
   private readonly formerHolders = new Map<string, number>();
@@ -56,10 +56,11 @@ export class Engine {
     this.watchdogTimeout = settings.watchdogTimeout;
     this.outageTimeout = settings.outageTimeout;
     this.cleanupPatience = this.outageTimeout + CLEANUP_GRACE;
-    this.receiptTtl = String(this.outageTimeout + this.cleanupPatience);
+    const receiptTtl = this.outageTimeout + this.cleanupPatience;
+    this.receipts = new Receipts(this, String(receiptTtl));
     // Long enough for a WAIT, and short enough to replace a dead socket before a lease ends.
     const stallTimeout = Math.min(Math.max(this.watchdogTimeout / 4, 2000), 3000);
-    const resendWindow = Number(this.receiptTtl) - CLEANUP_GRACE / 2;
+    const resendWindow = receiptTtl - CLEANUP_GRACE / 2;
     this.transport = new Transport({ ...settings, stallTimeout, resendWindow }, reporter);
     this.transport.onInterruption = () => this.watchdog.checkAll();
     this.subscriber = new Subscriber(this.transport, reporter);
@@ -96,11 +97,7 @@ export class Engine {
     }
     if (outer) (outer.grant.reentries ??= new Reentries(outer.grant)).join(waiter, outer);
     else if (this.closed) waiter.abort(new ClientClosedError(primitive.name));
-    else this.roomFor(primitive).join(waiter);
-  }
-
-  roomOf(id: string): Room | undefined {
-    return this.rooms.size > 0 ? this.rooms.get(id) : undefined;
+    else this.rooms.roomFor(primitive).join(waiter);
   }
 
   grantsOf(id: string): readonly Grant[] | undefined {
@@ -115,12 +112,18 @@ export class Engine {
 
   /** False spares a search through a flow that may hold thousands of other locks. */
   mayBeHeld(id: string): boolean {
-    return this.grants.has(id) || this.formerHolders.has(id);
+    return this.grants.get(id) !== undefined || this.formerHolders.has(id);
   }
 
   /** Makes this client's holders find out at once whether Redis still has their grants. */
   async checkGrants(id: string): Promise<void> {
     await Promise.allSettled((this.grants.get(id) ?? []).map((grant) => grant.extend(0)));
+  }
+
+  /** Makes the next release of this name go to Redis. */
+  endTurn(id: string): void {
+    this.rooms.sharedRoom(id)?.endTurn();
+    for (const grant of this.grantsOf(id) ?? []) grant.turnEnds = 0;
   }
 
   addGrant(grant: Grant): void {
@@ -138,6 +141,8 @@ export class Engine {
     if (last !== grant) (group[grant.index] = last).index = grant.index;
     if (group.length === 0) this.grants.delete(grant.primitive.id);
     if (this.grants.size === 0) this.watchdog.stop();
+    // Its attempt leaves in the same batch as the release, a round trip before any message could come.
+    this.rooms.firstInFile(grant.primitive.id)?.followUp(0);
   }
 
   countFormerHolders(id: string, change: number): void {
@@ -150,7 +155,7 @@ export class Engine {
     if (this.closed) return this.closed;
     this.closed = this.drain(grace);
     this.closing.abort();
-    for (const room of [...this.rooms.values(), ...this.loneRooms]) {
+    for (const room of this.rooms.all()) {
       room.evict((waiter) => new ClientClosedError(waiter.primitive.name));
     }
     return this.closed;
@@ -164,19 +169,6 @@ export class Engine {
   toJSON(): undefined {
     return undefined;
   }
-
-  private roomFor(primitive: Primitive): Room {
-    const alone = primitive.traits.queue === 'alone';
-    let room = alone ? undefined : this.rooms.get(primitive.id);
-    if (room) return room;
-    room = new Room(primitive, alone ? this.dropLoneRoom : this.dropRoom);
-    if (alone) this.loneRooms.add(room);
-    else this.rooms.set(primitive.id, room);
-    return room;
-  }
-
-  private readonly dropRoom = (_room: Room, id: string): void => void this.rooms.delete(id);
-  private readonly dropLoneRoom = (room: Room): void => void this.loneRooms.delete(room);
 
   private async drain(grace: number): Promise<void> {
     await waitWhile(() => this.grants.size + this.partnerGrants + this.permitsOut > 0, grace);

@@ -2,20 +2,15 @@ import { type LockLostError, LockNotHeldError } from '../errors.js';
 import type { Engine } from './engine.js';
 import { startTracking, stopTracking } from './flow.js';
 import type { Grant } from './grant.js';
-import { BaseHold } from './hold.js';
+import { BaseHold, type LockIdentity } from './hold.js';
 import { watchdogLease } from './lease.js';
 import type { Terms } from './options.js';
 import type { Subject } from './reporter.js';
 
 // A former holder must be recognized until it unlocks, or until none of its code can run any more.
-const formerHolders = new FinalizationRegistry<Former>(dismiss);
+const formerHolders = new FinalizationRegistry<LockIdentity>(dismiss);
 
-interface Former {
-  readonly engine: Engine;
-  readonly id: string;
-}
-
-function dismiss({ engine, id }: Former): void {
+function dismiss({ engine, id }: LockIdentity): void {
   engine.countFormerHolders(id, -1);
   stopTracking();
 }
@@ -70,10 +65,10 @@ export class GrantHold extends BaseHold {
   }
 
   find(engine: Engine, id: string): GrantHold | undefined {
-    return this.isOf(engine, id) ? this : undefined;
+    return this.isOf({ engine, id }) ? this : undefined;
   }
 
-  isOf(engine: Engine, id: string): boolean {
+  isOf({ engine, id }: LockIdentity): boolean {
     return this.engine === engine && this.grant.primitive.id === id;
   }
 

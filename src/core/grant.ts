@@ -21,6 +21,10 @@ export class Grant extends Alarm {
   reentries: Reentries | undefined;
   /** Until when a release may go straight to a local waiter. */
   turnEnds = 0;
+  /** Whether it may go to a local waiter as it is, under the same owner. */
+  transferable = true;
+  /** Its release follows in this very tick. */
+  leaving = false;
   /** Its index among the engine's grants with this id. */
   index = 0;
   /** Another grant has prolonged its key, so Redis will not end it when its own lease does. */
@@ -63,7 +67,7 @@ export class Grant extends Alarm {
     const error = new LockLostError(this.primitive.name, reason, cause);
     const holds = [...this.holds];
     for (const hold of holds) hold.lose(error, lapsed);
-    this.primitive.engine.roomOf(this.primitive.id)?.wake();
+    this.primitive.engine.rooms.sharedRoom(this.primitive.id)?.wake();
     for (const hold of holds) hold.reportLoss();
     this.reentries?.admit();
   }
@@ -110,7 +114,7 @@ export class Grant extends Alarm {
       return this.reentries?.admit();
     }
     this.reentries?.admit();
-    const room = primitive.engine.roomOf(primitive.id);
+    const room = primitive.engine.rooms.sharedRoom(primitive.id);
     if (room?.passOn(this, hold)) return done();
     this.end();
     const send = (kept: number): void =>
@@ -171,7 +175,7 @@ export class Grant extends Alarm {
     exchange.listen(
       (reply) => {
         // A local waiter's attempt may have overtaken a release that had to be sent again.
-        if (exchange.fault) engine.roomOf(id)?.wake();
+        if (exchange.fault) engine.rooms.sharedRoom(id)?.wake();
         // A final release that was sent again finds nothing, because the first one worked.
         if (reply > 0 || (exchange.fault && this.holds.length === 0)) done();
         else gone();

@@ -17,6 +17,12 @@ export interface Hold extends AsyncDisposable {
   run<T>(fn: () => T): T;
 }
 
+/** Lock objects with the same engine and id are the same lock. */
+export interface LockIdentity {
+  readonly engine: Engine;
+  readonly id: string;
+}
+
 export interface HoldWatcher {
   /** The hold was released or, with an error, lost. */
   ended(hold: BaseHold, error?: LockLostError): void;
@@ -44,8 +50,7 @@ export abstract class BaseHold implements Hold, Claim {
   abstract verify(): void;
   /** This hold or a member of it, if that is on the given lock. */
   abstract find(engine: Engine, id: string): GrantHold | undefined;
-  /** Whether it came from a lock object with this id. */
-  abstract isOf(engine: Engine, id: string): boolean;
+  abstract isOf(lock: LockIdentity): boolean;
   abstract prolong(leaseTime: number): Promise<void>;
   /** Ends a good hold. Reports an error if it turns out to have been lost. */
   protected abstract letGo(done: (error?: LockLostError) => void): void;
@@ -68,24 +73,23 @@ export abstract class BaseHold implements Hold, Claim {
   }
 
   unlock(): Promise<void> {
-    return new Promise((resolve, reject) => {
-      this.verify();
-      const { state } = this;
-      if (state === 'released') return resolve();
-      this.state = 'released';
-      if (state !== 'held') {
-        this.forget();
-        return reject(this.error);
-      }
-      this.watcher?.ended(this);
-      this.letGo((error) => {
-        if (error) {
-          this.tell(error, false);
-          return reject(error);
-        }
-        if (this.announced) this.engine.reporter.released(this.subject, this.acquiredAt);
-        resolve();
-      });
+    return new Promise((resolve, reject) => this.release((error) => (error ? reject(error) : resolve())));
+  }
+
+  release(done: (error?: LockLostError) => void): void {
+    this.verify();
+    const { state } = this;
+    if (state === 'released') return done();
+    this.state = 'released';
+    if (state !== 'held') {
+      this.forget();
+      return done(this.error);
+    }
+    this.watcher?.ended(this);
+    this.letGo((error) => {
+      if (error) this.tell(error, false);
+      else if (this.announced) this.engine.reporter.released(this.subject, this.acquiredAt);
+      done(error);
     });
   }
 

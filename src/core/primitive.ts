@@ -1,5 +1,5 @@
 import type { Kind } from '../events.js';
-import type { Argument, Call, Exchange } from '../redis/call.js';
+import type { Call, Exchange } from '../redis/call.js';
 import type { Operation } from '../redis/script.js';
 import type { Engine } from './engine.js';
 import type { Flow } from './flow.js';
@@ -13,9 +13,10 @@ export interface Traits {
    * How this client's callers wait for one name.
    * - exclusive: in line, and only the first asks Redis;
    * - counted: in line, and as many ask as there are permits for;
-   * - alone: each asks for itself, because Redis keeps the queue.
+   * - alone: each asks for itself, because Redis keeps the queue;
+   * - filed: the same, but Redis serves them in order, so only the first needs to listen.
    */
-  readonly queue: 'exclusive' | 'counted' | 'alone';
+  readonly queue: 'exclusive' | 'counted' | 'alone' | 'filed';
   /**
    * How a release reaches a local waiter while this client's turn lasts.
    * - free: the grant itself passes on, with no round trip;
@@ -102,11 +103,15 @@ export abstract class Primitive {
   protected run<Reply = number>(
     operation: Operation,
     keys: string[],
-    args: Argument[],
+    args: string[],
     patience?: number,
   ): Call<Reply> {
     return this.engine.transport.run<Reply>(operation, this.name, keys, args, patience);
   }
+}
+
+export function waitsAlone({ traits }: Primitive): boolean {
+  return traits.queue === 'alone' || traits.queue === 'filed';
 }
 
 /** A primitive whose grants have a lease. Its replies are above zero if `owner` still had the grant. */

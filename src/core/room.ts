@@ -1,13 +1,13 @@
 import { RedisUnavailableError } from '../errors.js';
 import type { Exchange } from '../redis/call.js';
-import { List } from '../util/list.js';
+import { type Linked, List } from '../util/list.js';
 import { now } from '../util/time.js';
 import { GrantHold } from './grant-hold.js';
 import { Grant } from './grant.js';
 import { deadlineOf } from './lease.js';
 import { ANSWER_TIME } from './options.js';
 import { isOutage, Outage } from './outage.js';
-import { LeasedPrimitive, type Primitive, type Stance } from './primitive.js';
+import { LeasedPrimitive, type Primitive, type Stance, waitsAlone } from './primitive.js';
 import { untilSelfWait } from './self-wait.js';
 import type { Place, Waiter } from './waiter.js';
 import { type Sleeper, Wakeups } from './wakeups.js';
@@ -22,8 +22,14 @@ const MAX_LATE_GRANTS = 3;
 
 const settled = Promise.resolve();
 
+export interface RoomKeeper {
+  drop(room: Room, primitive: Primitive): void;
+}
+
 /** The one waiting loop: this client's callers for one name, in order. It exists only while there are any. */
-export class Room implements Place, Sleeper {
+export class Room implements Place, Sleeper, Linked<Room> {
+  previous: Room | undefined;
+  next: Room | undefined;
   private readonly waiters = new List<Waiter>();
   private readonly counted: boolean;
   private sleep: Wakeups | undefined;
@@ -43,7 +49,7 @@ export class Room implements Place, Sleeper {
 
   constructor(
     private readonly primitive: Primitive,
-    private readonly onEmpty: (room: Room, id: string) => void,
+    private readonly keeper: RoomKeeper,
   ) {
     this.counted = primitive.traits.queue === 'counted';
   }
@@ -62,7 +68,9 @@ export class Room implements Place, Sleeper {
       const harmless = weight === 0 || (waiter.overdue && first && first.primitive.weight <= weight);
       if (this.queuedCount === 0 || harmless) return this.attempt(waiter);
     } else if (!first) {
-      if (!this.holder()) return this.attempt(waiter);
+      const holder = this.holder();
+      if (!holder) return this.attempt(waiter);
+      if (holder.leaving) return;
       this.busy = true;
       if (!waiter.overdue) this.wakeups.sleep(LOCAL_PATIENCE);
     }
@@ -83,16 +91,28 @@ export class Room implements Place, Sleeper {
     this.offered = 0;
   }
 
+  /** Has a filed waiter, now the first of this client's, ask again within `delay`. */
+  followUp(delay: number): void {
+    if (this.primitive.traits.queue !== 'filed') return;
+    if (delay > 0 && !this.waiters.first!.attempt) this.wakeups.wakeWithin(delay);
+    else this.wake();
+  }
+
+  endTurn(): void {
+    this.turnEnds = 0;
+  }
+
   /** Gives a grant whose last hold is ending to the next waiter, if that needs no word with Redis. */
   passOn(grant: Grant, ending: GrantHold): boolean {
     const { traits, weight } = grant.primitive;
-    if (traits.handOver !== 'free' || ending.renewUntil !== Infinity) return false;
+    if (traits.handOver !== 'free' || !grant.transferable || ending.renewUntil !== Infinity) return false;
     const time = now();
     const heir = this.heir(grant.turnEnds, time);
     if (heir?.primitive.traits !== traits || heir.primitive.weight !== weight) return false;
     if (heir.terms.leaseTime !== undefined || heir.terms.maxHoldTime !== Infinity) return false;
     const hold = new GrantHold(grant, heir.terms, time);
     grant.holds.push(hold);
+    grant.leaving = false;
     this.remove(heir);
     heir.win(hold);
     return true;
@@ -173,7 +193,9 @@ export class Room implements Place, Sleeper {
     this.sleep?.stop();
     this.outage?.end();
     if (this.enlisted) waiter.primitive.leave(waiter.owner);
-    this.onEmpty(this, this.primitive.id);
+    const heir = this.previous ? undefined : this.next;
+    this.keeper.drop(this, this.primitive);
+    heir?.followUp(this.primitive.engine.grantsOf(this.primitive.id) ? LOCAL_PATIENCE : 0);
   }
 
   private proceed(): void {
@@ -198,8 +220,7 @@ export class Room implements Place, Sleeper {
 
   private attempt(waiter: Waiter, stance?: Stance): void {
     // Redis knows a lone waiter by its owner. Any other gets a new one, which no stale request can touch.
-    if (!waiter.owner || waiter.primitive.traits.queue !== 'alone')
-      waiter.owner = waiter.primitive.newOwner();
+    if (!waiter.owner || !waitsAlone(waiter.primitive)) waiter.owner = waiter.primitive.newOwner();
     waiter.lease = waiter.firstLease;
     if (this.busy) this.askedAt = now();
     waiter.stance = stance ?? (this.enlisted ? 'rewait' : waiter.overdue ? 'try' : 'wait');
@@ -275,7 +296,7 @@ export class Room implements Place, Sleeper {
     const first = this.waiters.first;
     if (!first) return;
     this.wakeups.sleep(Math.min(retryAfter || Infinity, untilSelfWait(first)));
-    this.wakeups.listen(waiter.owner, sentAt);
+    if (this.primitive.traits.queue !== 'filed' || !this.previous) this.wakeups.listen(waiter.owner, sentAt);
   }
 
   private dismissOverdue(): void {

@@ -3,13 +3,18 @@
 -- and every failure is ignored: a slot that is migrating must not stop a release.
 local TURN_TTL, LINE_TTL, JAVA_HEAD_START = '100', '15000', '3'
 
+-- Another of the same object's keys or channels. All are a word, a colon and the tagged name.
+local function sibling(word, name)
+  return word .. string.match(name, ':.*')
+end
+
 local function lineOf(turn)
-  return 'latchwork_line' .. string.sub(turn, #'latchwork_turn' + 1)
+  return sibling('latchwork_line', turn)
 end
 
 local function calledClient(turn)
   local ticket = try('get', turn)
-  return type(ticket) == 'string' and ticket
+  return ticket and type(ticket) == 'string' and ticket
 end
 
 -- `listeners` have just heard of the release on Redisson's channel.
@@ -28,10 +33,10 @@ local function callNext(turn, listeners)
   end
 end
 
-local function announce(channel, message, turn)
+local function announce(channel, message)
   local listeners = publish(channel, message)
   if listeners > 0 then
-    callNext(turn, listeners)
+    callNext(sibling('latchwork_turn', channel), listeners)
   end
 end
 

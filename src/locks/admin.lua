@@ -38,32 +38,30 @@ function ops.inspect(key, side)
 end
 
 -- Side keys: as above, then the receipt.
-function ops.forceUnlock(key, side, receiptTtl, lockChannel, readWriteChannel)
-  local _, queue, _, receipt = sideKeys()
-  return once(receipt, receiptTtl, function()
-    local ttl, mode = stateOn(key, side)
-    if not ttl or (mode and side ~= 'any' and side ~= mode) then
-      return 0
-    end
-    local fields = call('hgetall', key)
-    call('del', key)
-    if mode then
-      for at = 1, #fields, 2 do
-        for hold = 1, isReader(fields[at]) and math.min(tonumber(fields[at + 1]) or 0, 1000) or 0 do
-          call('del', markerPrefix('') .. fields[at] .. MARKER .. hold)
-        end
+ops.forceUnlock = withReceipt(function(key, side, lockChannel, readWriteChannel)
+  local _, queue = sideKeys()
+  local ttl, mode = stateOn(key, side)
+  if not ttl or (mode and side ~= 'any' and side ~= mode) then
+    return 0
+  end
+  local fields = call('hgetall', key)
+  call('del', key)
+  if mode then
+    for at = 1, #fields, 2 do
+      for hold = 1, isReader(fields[at]) and math.min(tonumber(fields[at + 1]) or 0, 1000) or 0 do
+        call('del', markerPrefix('') .. fields[at] .. MARKER .. hold)
       end
-      publish(readWriteChannel, mode == 'write' and '1' or '0')
-      return 1
     end
-    publish(lockChannel, '0')
-    local first = call('lindex', queue, 0)
-    if first then
-      publish(lockChannel .. ':' .. first, '0')
-    end
+    publish(readWriteChannel, mode == 'write' and '1' or '0')
     return 1
-  end)
-end
+  end
+  publish(lockChannel, '0')
+  local first = call('lindex', queue, 0)
+  if first then
+    publish(lockChannel .. ':' .. first, '0')
+  end
+  return 1
+end)
 
 -- The key only chooses the server.
 function ops.scan(_, cursor, pattern)

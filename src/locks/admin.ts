@@ -2,6 +2,7 @@ import type { Engine } from '../core/engine.js';
 import { layout } from '../core/layout.js';
 import { KeyConflictError } from '../errors.js';
 import { replyOf } from '../redis/call.js';
+import receipts from '../redis/receipts.lua';
 import { Script } from '../redis/script.js';
 import { fieldsOf } from '../redis/topology.js';
 import { parseOwner } from '../util/ids.js';
@@ -11,7 +12,7 @@ import hash from './hash.lua';
 import readers from './readers.lua';
 import type { Inspection, Owner } from './rlock.js';
 
-const script = new Script(hash, readers, admin);
+const script = new Script(receipts, hash, readers, admin);
 const INSPECT = script.operation('inspect');
 const FORCE_UNLOCK = script.operation('forceUnlock');
 const SCAN = script.operation('scan');
@@ -51,11 +52,10 @@ export async function inspectLock(
 /** @internal */
 export async function forceUnlock(engine: Engine, name: string, side: Side | 'any'): Promise<boolean> {
   const key = engine.keyPrefix + name;
-  const keys = [...keysOf(key), layout.receipt(key, engine.ids.request())];
-  const args = [side, engine.receiptTtl, layout.lockChannel(key), layout.readWriteChannel(key)];
-  const freed = await replyOf(engine.transport.run<string>(FORCE_UNLOCK, name, keys, args));
+  const args = [side, layout.lockChannel(key), layout.readWriteChannel(key)];
+  const freed = await engine.receipts.change(FORCE_UNLOCK, name, keysOf(key), args);
   await Promise.all(SIDES.map((each) => engine.checkGrants(lockId(each, name))));
-  return freed === '1';
+  return freed === 1;
 }
 
 /** @internal */

@@ -49,7 +49,7 @@ export abstract class BaseLock<H extends Hold = Hold> implements RLock<H> {
   }
 
   unlock(): Promise<void> {
-    const hold = this.ledger.holdToRelease(currentFlow(), this.engine, this.id);
+    const hold = this.ledger.holdToRelease(currentFlow(), this);
     return hold ? hold.unlock() : Promise.reject(this.ledger.refusal(this.name));
   }
 
@@ -61,7 +61,7 @@ export abstract class BaseLock<H extends Hold = Hold> implements RLock<H> {
     const holds = new Set<BaseHold>();
     for (let frame = currentFlow(); frame; frame = frame.parent) {
       const outer = frame.claim.hold;
-      const hold = outer?.isOf(this.engine, this.id) ? outer : outer?.find(this.engine, this.id);
+      const hold = outer?.isOf(this) ? outer : outer?.find(this.engine, this.id);
       hold?.verify();
       if (hold?.state === 'held') holds.add(hold);
     }

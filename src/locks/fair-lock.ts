@@ -14,7 +14,7 @@ const ACQUIRE = script.operation('acquire', { durable: true });
 const RELEASE = script.operation('release');
 const LEAVE = script.operation('leave');
 
-const TRAITS: Traits = { kind: 'fair', queue: 'alone', ownership: 'exclusive' };
+const TRAITS: Traits = { kind: 'fair', queue: 'filed', ownership: 'exclusive' };
 
 /** A lock that is granted strictly in order of arrival, across processes. `tryLock` never overtakes. */
 export type FairLock = RLock;

@@ -1,7 +1,6 @@
-import type { Engine } from '../core/engine.js';
 import { type Claim, type Flow, startTracking, stopTracking } from '../core/flow.js';
 import { GrantHold } from '../core/grant-hold.js';
-import type { BaseHold, HoldWatcher } from '../core/hold.js';
+import type { BaseHold, HoldWatcher, LockIdentity } from '../core/hold.js';
 import { LockLostError, LockNotHeldError } from '../errors.js';
 
 /** How long flows are still followed after a refusal, so that a loop that tries again is recognized. */
@@ -87,14 +86,14 @@ export class Ledger {
     else taken.splice(taken.indexOf(claim), 1);
   }
 
-  holdToRelease(flow: Flow, engine: Engine, id: string): BaseHold | undefined {
+  holdToRelease(flow: Flow, lock: LockIdentity): BaseHold | undefined {
     let wasRefused = false;
     let hasReleased = false;
     for (let frame = flow; frame; frame = frame.parent) {
       const { claim } = frame;
       const { hold } = claim;
       if (!hold) wasRefused ||= this.isDoubted(claim);
-      else if (!hold.isOf(engine, id)) continue;
+      else if (!hold.isOf(lock)) continue;
       else if (hold.state === 'released') hasReleased = true;
       else return this.ownHold(flow, hold, wasRefused);
     }

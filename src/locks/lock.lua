@@ -25,17 +25,17 @@ function ops.acquire(key, owner, lease, turn, ticket, stance)
 end
 
 -- Without a channel it wakes nobody, because the same client takes the lock again at once.
-function ops.release(key, owner, channel, turn)
+function ops.release(key, owner, channel)
   local released = call('hdel', key, owner)
   if released == 1 and channel then
-    announce(channel, '0', turn)
+    announce(channel, '0')
   end
   return released
 end
 
 function ops.leave(key, ticket, channel, turn)
   if quitLine(turn, ticket) and call('exists', key) == 0 then
-    announce(channel, '0', turn)
+    announce(channel, '0')
   end
   return 1
 end

@@ -1,7 +1,7 @@
 import type { Engine } from '../core/engine.js';
 import { layout } from '../core/layout.js';
 import type { Bid, Channel, Traits } from '../core/primitive.js';
-import type { Argument, Exchange } from '../redis/call.js';
+import type { Exchange } from '../redis/call.js';
 import { HashPrimitive, lockScript } from './hash-primitive.js';
 
 const ACQUIRE = lockScript.operation('acquire', { durable: true });
@@ -22,7 +22,7 @@ export class PlainPrimitive extends HashPrimitive {
 
   release(owner: string, kept: number, patience: number): Exchange {
     const { key } = this;
-    const args = kept > 0 ? [owner] : [owner, layout.lockChannel(key), layout.turn(key)];
+    const args = kept > 0 ? [owner] : [owner, layout.lockChannel(key)];
     return this.run(RELEASE, [key], args, patience);
   }
 
@@ -35,7 +35,7 @@ export class PlainPrimitive extends HashPrimitive {
     return [this.channel(layout.lockChannel(this.key)), this.channel(layout.turn(this.key))];
   }
 
-  protected bidArguments({ owner, lease, stance }: Bid): Argument[] {
+  protected bidArguments({ owner, lease, stance }: Bid): string[] {
     return [owner, String(lease), layout.turn(this.key), this.engine.ids.ticket, stance];
   }
 }

@@ -1,14 +1,21 @@
 import type { Engine } from '../core/engine.js';
 import type { GrantHold } from '../core/grant-hold.js';
-import { BaseHold, type HoldWatcher } from '../core/hold.js';
+import { BaseHold, type HoldWatcher, type LockIdentity } from '../core/hold.js';
 import type { Subject } from '../core/reporter.js';
 import type { LockLostError } from '../errors.js';
+import { noop } from '../util/noop.js';
 import { now } from '../util/time.js';
 
-/** Releases all, last first, and gives the first loss among them. */
-export async function unlockAll(holds: readonly BaseHold[]): Promise<LockLostError | undefined> {
-  const results = await Promise.allSettled(holds.toReversed().map((hold) => hold.unlock()));
-  return results.find((result) => result.status === 'rejected')?.reason as LockLostError | undefined;
+/** Reports the first loss among them, once all are released. */
+export function releaseAll(holds: readonly BaseHold[], done: (error?: LockLostError) => void = noop): void {
+  let pending = holds.length;
+  let loss: LockLostError | undefined;
+  if (pending === 0) return done();
+  const onReleased = (error?: LockLostError): void => {
+    loss ??= error;
+    if (--pending === 0) done(loss);
+  };
+  for (const hold of holds) hold.release(onReleased);
 }
 
 /** The holds on all members of a MultiLock. Losing one loses it, but the rest stay held until it is released. */
@@ -16,12 +23,10 @@ export class MultiHold extends BaseHold implements HoldWatcher {
   private byId: Map<string, GrantHold[]> | undefined;
 
   constructor(
-    engine: Engine,
-    readonly subject: Subject,
-    private readonly id: string,
+    readonly subject: Subject & LockIdentity,
     private readonly members: readonly GrantHold[],
   ) {
-    super(engine, now());
+    super(subject.engine, now());
     for (const member of members) member.watcher = this;
   }
 
@@ -44,8 +49,8 @@ export class MultiHold extends BaseHold implements HoldWatcher {
     return this.byId.get(id)?.find((member) => member.engine === engine);
   }
 
-  isOf(engine: Engine, id: string): boolean {
-    return this.engine === engine && this.id === id;
+  isOf(lock: LockIdentity): boolean {
+    return lock === this.subject || (lock.engine === this.engine && lock.id === this.subject.id);
   }
 
   async prolong(leaseTime: number): Promise<void> {
@@ -57,14 +62,17 @@ export class MultiHold extends BaseHold implements HoldWatcher {
     this.lose(error, member.state === 'lapsed');
     this.reportLoss();
     // Nobody will release a hold that has lapsed, and an outer hold would keep these alive.
-    if (member.state === 'lapsed') void unlockAll(this.members.filter((each) => each.reentered));
+    if (member.state === 'lapsed') releaseAll(this.members.filter((each) => each.reentered));
   }
 
   protected letGo(done: (error?: LockLostError) => void): void {
-    void unlockAll(this.members).then(done);
+    // A local waiter that gets the first member asks for the others at once, and must not find them busy.
+    for (const { grant } of this.members) grant.leaving = grant.holds.length === 1;
+    releaseAll(this.members, done);
+    for (const { grant } of this.members) grant.leaving = false;
   }
 
   protected forget(): void {
-    void unlockAll(this.members);
+    releaseAll(this.members);
   }
 }

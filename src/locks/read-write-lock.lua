@@ -15,7 +15,7 @@ end
 local function dropWaiter(waiter)
   local _, order, heartbeats = sideKeys()
   call('zrem', heartbeats, waiter)
-  return call('zrem', order, waiter) == 1
+  call('zrem', order, waiter)
 end
 
 -- Gives whether anyone waits, and the first writer among them.
@@ -139,7 +139,8 @@ function ops.acquireWrite(key, owner, lease, stance, ticket)
   end
   local anyWaiting, firstWriter = waiting()
   local readersFirst = anyWaiting and call('zcount', order, ADMITTED, ADMITTED) > 0
-  if ttl or readersFirst or (firstWriter and firstWriter ~= ticket and stance ~= 'try') then
+  local writerFirst = firstWriter and firstWriter ~= ticket and stance ~= 'try' and stance ~= 'keep'
+  if ttl or readersFirst or writerFirst then
     return refuse(ticket, digits(micros()), stance, ttl)
   end
   if anyWaiting then
@@ -150,18 +151,22 @@ function ops.acquireWrite(key, owner, lease, stance, ticket)
   return 1
 end
 
-function ops.releaseWrite(key, owner, channel)
+-- If it is `kept`, the same client's next writer follows at once, and only readers need to be woken.
+function ops.releaseWrite(key, owner, channel, kept)
   local _, order = sideKeys()
   if call('hdel', key, owner .. ':write') == 0 then
     return 0
   end
-  if settleReaders(key, owner) then
+  local downgraded, readers = settleReaders(key, owner), call('zrangebyscore', order, WAITING, WAITING)
+  if downgraded then
     call('hset', key, 'mode', 'read')
   end
-  for _, reader in ipairs(call('zrangebyscore', order, WAITING, WAITING)) do
+  for _, reader in ipairs(readers) do
     call('zadd', order, ADMITTED, reader)
   end
-  publish(channel, '1')
+  if kept == '0' or downgraded or #readers > 0 then
+    publish(channel, '1')
+  end
   return 1
 end
 
@@ -169,7 +174,8 @@ function ops.leave(key, waiter, channel)
   local _, order = sideKeys()
   -- A reader that was merely waiting stood in nobody's way.
   local inTheWay = call('zscore', order, waiter) ~= WAITING
-  if dropWaiter(waiter) and inTheWay and try('hget', key, 'mode') ~= 'write' then
+  dropWaiter(waiter)
+  if inTheWay and try('hget', key, 'mode') ~= 'write' then
     publish(channel, '1')
   end
   return 1

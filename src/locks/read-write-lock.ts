@@ -27,7 +27,7 @@ const LEAVE = script.operation('leave');
 
 // Java's watchdog sets the TTL of a read hash to its own timeout, even where that shortens it.
 const READ: Traits = { kind: 'read', queue: 'alone', ownership: 'shared', needsUpkeep: true };
-const WRITE: Traits = { kind: 'write', queue: 'exclusive', ownership: 'exclusive' };
+const WRITE: Traits = { kind: 'write', queue: 'exclusive', handOver: 'quiet', ownership: 'exclusive' };
 
 /**
  * Many readers or one writer. A waiting writer holds back new readers, and waiting readers go before the next
@@ -99,8 +99,13 @@ class WritePrimitive extends ReadWriteSide {
     ]);
   }
 
-  release(owner: string, _kept: number, patience: number): Exchange {
-    return this.run(RELEASE_WRITE, this.allKeys(owner), [owner, layout.readWriteChannel(this.key)], patience);
+  release(owner: string, kept: number, patience: number): Exchange {
+    return this.run(
+      RELEASE_WRITE,
+      this.allKeys(owner),
+      [owner, layout.readWriteChannel(this.key), String(kept)],
+      patience,
+    );
   }
 
   override checkEntry(flow: Flow, held: Grant | undefined): void {

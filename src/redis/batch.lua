@@ -1,29 +1,40 @@
--- Closes every script, and runs a batch of its operations.
--- ARGV: the connection's void key, the publishing mode, then for each operation a header
--- "name keyCount argCount" and its arguments. Gives a reply or an error for each.
+-- Closes every script, and runs a batch of its operations. Gives a reply or an error for each.
+-- ARGV: the connection's void key, the publishing mode, then runs of calls to one operation. A run is a header
+-- "name keyCount callCount shape", the arguments that its calls share, and then each call's own.
+-- The shape has "=" for each shared argument and "*" for each other.
 
 -- The client gave up on the connection that carried this batch, and may have undone it already.
 if try('exists', ARGV[1]) == 1 then
   return redis.error_reply('TRYAGAIN the connection is void')
 end
 
-local replies, count = {}, 0
-local header, operation, keyCount, argCount
-local at, last = 3, #ARGV
+local replies, count, args, own = {}, 0, {}, {}
+local argv, keys, pcall, unpack = ARGV, KEYS, pcall, unpack
+local at, last = 3, #argv
 lastKey = 0
 while at <= last do
-  if ARGV[at] ~= header then
-    header = ARGV[at]
-    local name, keys, args = string.match(header, '(%a+) (%d+) (%d+)')
-    operation, keyCount, argCount = ops[name], tonumber(keys), tonumber(args)
+  local name, keyCount, callCount, shape = string.match(argv[at], '(%a+) (%d+) (%d+) (.*)')
+  local operation, argCount, ownCount = ops[name], #shape, 0
+  keyCount, at = tonumber(keyCount), at + 1
+  for place = 1, argCount do
+    if string.byte(shape, place) == 61 then
+      args[place], at = argv[at], at + 1
+    else
+      ownCount = ownCount + 1
+      own[ownCount] = place
+    end
   end
-  firstKey, lastKey = lastKey + 1, lastKey + keyCount
-  local ok, reply = pcall(operation, KEYS[firstKey], unpack(ARGV, at + 1, at + argCount))
-  if not ok and type(reply) ~= 'table' then
-    reply = { err = reply }
+  for _ = 1, tonumber(callCount) do
+    for column = 1, ownCount do
+      args[own[column]], at = argv[at], at + 1
+    end
+    firstKey, lastKey = lastKey + 1, lastKey + keyCount
+    local ok, reply = pcall(operation, keys[firstKey], unpack(args, 1, argCount))
+    if not ok and type(reply) ~= 'table' then
+      reply = { err = reply }
+    end
+    count = count + 1
+    replies[count] = reply
   end
-  count = count + 1
-  replies[count] = reply
-  at = at + argCount + 1
 end
 return replies

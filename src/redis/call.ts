@@ -2,8 +2,6 @@ import type { Linked } from '../util/list.js';
 import { noop } from '../util/noop.js';
 import type { Operation } from './script.js';
 
-export type Argument = string | Buffer;
-
 /** A request under way. It settles later than the code that made it, and at most once. */
 export interface Exchange<Reply = number> {
   /** When it last left for Redis, or 0 if it never has. */
@@ -46,7 +44,7 @@ export class Call<Reply = unknown> implements Exchange<Reply>, Linked<Call> {
     readonly operation: Operation,
     readonly objectName: string,
     readonly keys: readonly string[],
-    readonly args: readonly Argument[],
+    readonly args: readonly string[],
     /** On the transport's clock. */
     public expiresAt: number,
   ) {}

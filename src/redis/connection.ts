@@ -1,8 +1,8 @@
 import { Redis, type RedisOptions } from 'ioredis';
 import { noop } from '../util/noop.js';
 import { clearInterval, now, setInterval } from '../util/time.js';
-import type { Argument } from './call.js';
 import { withoutCommand } from './faults.js';
+import { LongCommand } from './resp.js';
 
 const PULSE = 250;
 
@@ -62,9 +62,15 @@ export class Connection {
     this.watch();
   }
 
-  send<Reply = unknown>(command: string, args: Argument[]): Promise<Reply> {
+  send<Reply = unknown>(command: string, args: string[]): Promise<Reply> {
     this.watch();
     return this.redis.call(command, args) as Promise<Reply>;
+  }
+
+  /** `send` for a command with hundreds of arguments. */
+  sendLong<Reply>(words: readonly string[]): Promise<Reply> {
+    this.watch();
+    return this.redis.sendCommand(new LongCommand(words)) as Promise<Reply>;
   }
 
   /** Everything that `write` sends leaves in one system call. */

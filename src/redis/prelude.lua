@@ -1,6 +1,6 @@
 -- Opens every script. An operation is `ops.name(key, ...args)`; sideKeys() gives its other keys.
 -- Any operation may be sent again after a lost reply, and must then change nothing twice.
-local call, try = redis.call, redis.pcall
+local call, try, tonumber = redis.call, redis.pcall, tonumber
 local ops = {}
 
 local firstKey, lastKey
@@ -19,22 +19,28 @@ local function micros()
 end
 
 local function millis()
-  return math.floor(micros() / 1000)
+  return (micros() - clock % 1000) / 1000
 end
 
--- Lua's own conversion keeps only 14 digits.
+-- Lua's own conversion keeps only 14 digits. Formatting is dear, and a batch tends to repeat a number.
+local lastNumber, lastDigits
 local function digits(number)
-  return string.format('%.0f', number)
+  if number ~= lastNumber then
+    lastNumber, lastDigits = number, string.format('%.0f', number)
+  end
+  return lastDigits
 end
 
 local function conflict()
   error('WRONGTYPE not this kind of object', 0)
 end
 
+local sharded = ARGV[2] == 'sharded'
+
 -- Gives the number of listeners. A user without channel rights must still be able to release.
 local function publish(channel, message)
   local listeners = tonumber(try('publish', channel, message)) or 0
-  if ARGV[2] == 'sharded' then
+  if sharded then
     listeners = listeners + (tonumber(try('spublish', channel, message)) or 0)
   end
   return listeners
@@ -44,11 +50,4 @@ end
 local function prolong(key, lease)
   local ttl = call('pttl', key)
   call('pexpire', key, ttl > tonumber(lease) and digits(ttl) or lease)
-end
-
--- Runs `change` once however often the request arrives, and gives its first result as text.
-local function once(receipt, ttl, change)
-  local result = call('get', receipt) or digits(change())
-  call('set', receipt, result, 'px', ttl)
-  return result
 end

@@ -1,12 +1,14 @@
 import { randomId } from '../util/ids.js';
+import { type Linked, List } from '../util/list.js';
 import { noop } from '../util/noop.js';
 import { now } from '../util/time.js';
-import type { Argument, Call } from './call.js';
+import { writeKeys, writeRuns } from './batch.js';
+import type { Call } from './call.js';
 import type { Connection } from './connection.js';
 import { isReplyError, withoutCommand } from './faults.js';
 import type { Primary } from './primary.js';
 import type { Script } from './script.js';
-import { scatters, slotOf, tagOfSlot } from './slots.js';
+import { slotOf, tagOfSlot } from './slots.js';
 
 export const BATCH_SIZE = 64;
 
@@ -22,16 +24,16 @@ export interface Dispatcher {
 }
 
 /** Calls of one script, and if need be of one slot, that travel as one command. */
-interface Batch {
+interface Batch extends Linked<Batch> {
   readonly calls: Call[];
   readonly voidKey: string;
-  acknowledged?: Promise<Error | undefined>;
+  acknowledged: Promise<Error | undefined> | undefined;
 }
 
 /** Runs calls as batched scripts on one connection, and has their writes acknowledged there. */
 export class Session {
   private readonly voidKey = `latchwork_void:${randomId()}`;
-  private readonly unanswered = new Set<Batch>();
+  private readonly unanswered = new List<Batch>();
   private readonly loaded = new Set<Script>();
   private waiting: Promise<Error | undefined> | undefined;
   private nextWait: Promise<Error | undefined> | undefined;
@@ -43,12 +45,12 @@ export class Session {
   ) {}
 
   get busy(): boolean {
-    return this.unanswered.size > 0;
+    return this.unanswered.first !== undefined;
   }
 
   /** The keys which, once set, make Redis ignore whatever this connection still has on the wire. */
   voidKeys(): string[] {
-    return [...this.unanswered].map((batch) => batch.voidKey);
+    return this.unanswered.toArray().map((batch) => batch.voidKey);
   }
 
   send(calls: Call[]): void {
@@ -80,7 +82,13 @@ export class Session {
       let batch = open.get(kind);
       if (!batch || batch.calls.length === BATCH_SIZE || call.alone || batch.calls[0]!.alone) {
         // With the prefix in it, it matches the same ACL patterns as the other side keys.
-        batch = { calls: [], voidKey: this.voidKey + (slotBound ? tagOfSlot(call.slot) : '') + keyPrefix };
+        batch = {
+          calls: [],
+          voidKey: this.voidKey + (slotBound ? tagOfSlot(call.slot) : '') + keyPrefix,
+          acknowledged: undefined,
+          previous: undefined,
+          next: undefined,
+        };
         open.set(kind, batch);
         batches.push(batch);
       }
@@ -94,36 +102,24 @@ export class Session {
     const { script } = operation;
     const loaded = this.loaded.has(script);
     this.loaded.add(script);
-    this.unanswered.add(batch);
+    this.unanswered.push(batch);
     if (asking) this.connection.send('asking', []).catch(noop);
-    const args = this.encode(batch, loaded ? script.sha : script.source, time);
-    this.connection.send<unknown[]>(loaded ? 'evalsha' : 'eval', args).then(
+    const command = loaded ? ['evalsha', script.sha] : ['eval', script.source];
+    writeKeys(command, batch.calls, this.dispatcher.slotBound);
+    command.push(batch.voidKey, this.dispatcher.publishing);
+    writeRuns(command, batch.calls);
+    for (const call of batch.calls) {
+      call.sentAt = time;
+      call.firstSentAt ||= time;
+    }
+    this.connection.sendLong<unknown[]>(command).then(
       (replies) => this.deliver(batch, replies),
       (error: Error) => this.fail(batch, error),
     );
   }
 
-  private encode({ calls, voidKey }: Batch, script: string, time: number): Argument[] {
-    const { slotBound, publishing } = this.dispatcher;
-    const command: Argument[] = [script, ''];
-    for (const { keys, slot } of calls) {
-      const home = slotBound && scatters(keys[0]!) ? tagOfSlot(slot) : '';
-      command.push(keys[0]!);
-      for (let at = 1; at < keys.length; at++) command.push(home + keys[at]!);
-    }
-    command[1] = String(command.length - 2);
-    command.push(voidKey, publishing);
-    for (const call of calls) {
-      call.sentAt = time;
-      call.firstSentAt ||= time;
-      command.push(`${call.operation.name} ${call.keys.length} ${call.args.length}`);
-      for (const arg of call.args) command.push(arg);
-    }
-    return command;
-  }
-
   private deliver(batch: Batch, replies: unknown[]): void {
-    this.unanswered.delete(batch);
+    this.unanswered.remove(batch);
     const provisional = this.primary.acksNeeded > 0 || this.primary.doubt !== undefined;
     const held: number[] = [];
     batch.calls.forEach((call, at) => {
@@ -150,7 +146,7 @@ export class Session {
   private fail(batch: Batch, error: Error): void {
     // Without a reply the batch may still run. Ending first lets the lane void it.
     if (!isReplyError(error)) this.connection.end(withoutCommand(error));
-    this.unanswered.delete(batch);
+    this.unanswered.remove(batch);
     if (error.message.startsWith('NOSCRIPT')) this.loaded.clear();
     const fault = isReplyError(error) ? withoutCommand(error) : this.connection.fault!;
     for (const call of batch.calls) this.refuse(call, fault);

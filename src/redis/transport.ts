@@ -4,7 +4,7 @@ import type { Warner } from '../events.js';
 import { List } from '../util/list.js';
 import { noop } from '../util/noop.js';
 import { clearInterval, clearTimeout, now, setInterval, setTimeout } from '../util/time.js';
-import { type Argument, Call } from './call.js';
+import { Call } from './call.js';
 import { type Connection, Dialer } from './connection.js';
 import { Doubt, isPassing, LastingFault, withoutCommand } from './faults.js';
 import { Lane, type LaneOwner } from './lane.js';
@@ -79,7 +79,7 @@ export class Transport implements LaneOwner {
     operation: Operation,
     objectName: string,
     keys: readonly string[],
-    args: readonly Argument[],
+    args: readonly string[],
     patience: number = this.settings.outageTimeout,
   ): Call<Reply> {
     const expiresAt = this.clock + patience + TICK;

@@ -20,36 +20,32 @@ function ops.round(key)
   return countAt(key) == 0 and -1 or tonumber(call('get', (sideKeys()))) or 0
 end
 
-function ops.trySet(key, channel, ttl, count)
-  local round, receipt = sideKeys()
-  return once(receipt, ttl, function()
-    if countAt(key) > 0 then
-      return 0
-    end
-    if count ~= '0' then
-      call('set', key, count)
-      call('set', round, digits(micros()), 'px', ROUND_TTL)
-      publish(channel, '1')
-    end
-    return 1
-  end)
-end
+ops.trySet = withReceipt(function(key, channel, count)
+  if countAt(key) > 0 then
+    return 0
+  end
+  if count ~= '0' then
+    call('set', key, count)
+    call('set', (sideKeys()), digits(micros()), 'px', ROUND_TTL)
+    publish(channel, '1')
+  end
+  return 1
+end)
 
-function ops.countDown(key, channel, ttl)
-  return once(select(2, sideKeys()), ttl, function()
-    if countAt(key) > 0 and call('decr', key) == 0 then
-      open(key, channel)
-    end
-    return 1
-  end)
-end
-
-function ops.delete(key, channel, ttl)
-  return once(select(2, sideKeys()), ttl, function()
-    if not counterAt(key) then
-      return 0
-    end
+ops.countDown = withReceipt(function(key, channel)
+  local count = countAt(key)
+  if count == 1 then
     open(key, channel)
-    return 1
-  end)
-end
+  elseif count > 1 then
+    call('decr', key)
+  end
+  return 1
+end)
+
+ops.delete = withReceipt(function(key, channel)
+  if not counterAt(key) then
+    return 0
+  end
+  open(key, channel)
+  return 1
+end)

@@ -3,11 +3,12 @@ import { layout } from '../core/layout.js';
 import { checkCount, checkTerms, WAIT_FOR_EVER, WAIT_OPTIONS, type WaitOptions } from '../core/options.js';
 import { type Channel, Primitive, type Traits } from '../core/primitive.js';
 import { type Exchange, replyOf } from '../redis/call.js';
+import receipts from '../redis/receipts.lua';
 import { type Operation, Script } from '../redis/script.js';
 import counter from './counter.lua';
 import latch from './latch.lua';
 
-const script = new Script(counter, latch);
+const script = new Script(receipts, counter, latch);
 const COUNT = script.operation('count');
 const ROUND = script.operation('round');
 const TRY_SET = script.operation('trySet', { durable: true });
@@ -88,8 +89,9 @@ export class CountDownLatch {
 
   private async change(operation: Operation, ...args: string[]): Promise<boolean> {
     const { key, engine } = this;
-    const keys = [key, layout.latchRound(key), layout.receipt(key, engine.ids.request())];
-    const all = [layout.latchChannel(key), engine.receiptTtl, ...args];
-    return (await replyOf(engine.transport.run<string>(operation, this.name, keys, all))) === '1';
+    const keys = [key, layout.latchRound(key)];
+    return (
+      (await engine.receipts.change(operation, this.name, keys, [layout.latchChannel(key), ...args])) === 1
+    );
   }
 }

@@ -1,6 +1,7 @@
 import type { GrantHold } from '../core/grant-hold.js';
 import type { Terms } from '../core/options.js';
 import { type Bid, type Channel, LeasedPrimitive, Primitive, type Traits } from '../core/primitive.js';
+import type { Receipt } from '../core/receipts.js';
 import { LockTimeoutError } from '../errors.js';
 import type { Exchange } from '../redis/call.js';
 import { permitScript, type PermitStore } from './permits.js';
@@ -19,11 +20,14 @@ function channelsOf(store: PermitStore): Channel[] {
 }
 
 function bidArguments(store: PermitStore, weight: number, { stance }: Bid): string[] {
-  return [String(weight), store.turn, store.engine.ids.ticket, stance];
+  return [store.initial, String(weight), store.turn, store.engine.ids.ticket, stance];
 }
 
-/** Permits that belong to nobody once they are taken. The owner only names the receipt. */
+/** One call's permits, which belong to nobody once they are taken. */
 export class UnownedPermits extends Primitive {
+  /** Of the latest attempt. */
+  private receipt: Receipt | undefined;
+
   constructor(
     private readonly store: PermitStore,
     private readonly count: number,
@@ -35,17 +39,20 @@ export class UnownedPermits extends Primitive {
     return this.count;
   }
 
-  override newOwner(): string {
-    return this.engine.ids.request();
-  }
-
   attempt(bid: Bid): Exchange {
-    const args = [...bidArguments(this.store, this.count, bid), this.engine.receiptTtl];
-    return this.store.run(TAKE, args, { request: bid.owner });
+    const { store, engine } = this;
+    this.receipt = engine.receipts.issue();
+    return engine.receipts.run(
+      TAKE,
+      this.name,
+      store.keys(),
+      bidArguments(store, this.count, bid),
+      this.receipt,
+    );
   }
 
-  giveBack(request: string): void {
-    this.store.run(UNTAKE, [this.store.turn], { request, patience: this.engine.cleanupPatience });
+  giveBack(): void {
+    this.engine.receipts.undo(UNTAKE, this.name, this.store.keys(), [this.store.channel], this.receipt!);
   }
 
   leave(): void {
@@ -77,24 +84,22 @@ export class LeasedPermits extends LeasedPrimitive {
   }
 
   attempt(bid: Bid): Exchange {
-    return this.store.run(LEASE, [
-      ...bidArguments(this.store, this.count, bid),
-      bid.owner,
-      String(bid.lease),
-    ]);
+    const args = bidArguments(this.store, this.count, bid);
+    args.push(bid.owner, String(bid.lease));
+    return this.run(LEASE, this.store.keys(), args);
   }
 
   renew(owner: string, lease: number, patience: number): Exchange {
-    return this.run(
-      lease > 0 ? RENEW : CHECK,
-      [this.key, this.store.leases],
-      [owner, String(lease)],
-      patience,
-    );
+    return this.run(lease > 0 ? RENEW : CHECK, this.store.keys(), [owner, String(lease)], patience);
   }
 
   release(owner: string, kept: number, patience: number): Exchange {
-    return this.store.run(END_LEASE, [this.store.turn, String(kept), owner], { patience });
+    return this.run(
+      END_LEASE,
+      this.store.keys(),
+      [this.store.channel, String(this.count), String(kept), owner],
+      patience,
+    );
   }
 
   leave(): void {

@@ -14,7 +14,6 @@ import {
 } from '../core/options.js';
 import type { Traits } from '../core/primitive.js';
 import { LockNotHeldError } from '../errors.js';
-import { replyOf } from '../redis/call.js';
 import { LeasedPermits } from './permit-primitives.js';
 import { permitScript, PermitStore, type SemaphoreOptions } from './permits.js';
 
@@ -22,8 +21,7 @@ const ACQUIRED = permitScript.operation('acquired');
 const SET = permitScript.operation('set', { durable: true });
 const REVOKE = permitScript.operation('revoke', { durable: true });
 
-// A grant never passes on as it is: the former holder knows its id, and could release it.
-const TRAITS: Traits = { kind: 'permit', queue: 'counted', handOver: 'quiet' };
+const TRAITS: Traits = { kind: 'permit', queue: 'counted', handOver: 'free' };
 
 /** One permit of a {@link PermitExpirableSemaphore}. */
 export interface Permit extends AsyncDisposable {
@@ -38,10 +36,12 @@ export interface Permit extends AsyncDisposable {
 }
 
 class HeldPermit implements Permit {
+  private knownId: string | undefined;
+
   constructor(private readonly hold: GrantHold) {}
 
   get id(): string {
-    return Buffer.from(this.hold.grant.owner).toString('hex');
+    return (this.knownId ??= Buffer.from(this.reveal()).toString('hex'));
   }
 
   get signal(): AbortSignal {
@@ -58,6 +58,14 @@ class HeldPermit implements Permit {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.release();
+  }
+
+  /** Whoever knows a grant's id can release it, so it must not be, or become, another holder's. */
+  private reveal(): string {
+    const { grant, state, engine } = this.hold;
+    if (state === 'released') return engine.ids.permit();
+    grant.transferable = false;
+    return grant.owner;
   }
 }
 
@@ -92,11 +100,13 @@ export class PermitExpirableSemaphore {
       throw new TypeError("A permit's id must be a string of 32 hex digits");
     }
     const { store } = this;
-    const bytes = Buffer.from(id, 'hex');
-    const owner = bytes.toString('latin1');
+    const owner = Buffer.from(id, 'hex').toString('latin1');
     const own = store.engine.grantsOf(store.id)?.find((grant) => grant.owner === owner);
-    if (own) return await own.holds[0]!.unlock();
-    if ((await store.change(REVOKE, [store.turn, bytes])) === 0) throw new LockNotHeldError(this.name);
+    if (own) {
+      own.transferable = false;
+      return await own.holds[0]!.unlock();
+    }
+    if ((await store.change(REVOKE, [id])) === 0) throw new LockNotHeldError(this.name);
   }
 
   /** Runs `fn` with a permit, and always releases it. */
@@ -119,7 +129,7 @@ export class PermitExpirableSemaphore {
 
   /** Changes the total. Permits that are out stay valid, so the free count may fall below zero. */
   async setPermits(permits: number): Promise<void> {
-    await this.store.change(SET, [String(checkCount(permits, 'permits'))], { create: false });
+    await this.store.resize(SET, [String(checkCount(permits, 'permits'))]);
   }
 
   /** The free permits: 0 if there is no semaphore. */
@@ -129,7 +139,7 @@ export class PermitExpirableSemaphore {
 
   /** The permits that are out. */
   acquiredPermits(): Promise<number> {
-    return replyOf(this.store.run(ACQUIRED, []));
+    return this.store.ask(ACQUIRED);
   }
 
   /** Removes it from Redis, so that its holders lose their permits, and tells whether it existed. */

@@ -1,6 +1,5 @@
 -- Both semaphores. The key counts the free permits. Side keys: the leases (a sorted set from holder to
--- deadline), then a receipt where there is one. All operations but `renew` start with two
--- arguments: the channel, and the count to set if there is no key, or ''.
+-- deadline), then a receipt where there is one. `initial` is the count to set if there is no key, or ''.
 
 local JAVA_MAX = 2147483647
 local RESERVATION = 1000
@@ -19,10 +18,9 @@ local function leased()
 end
 
 -- Java wakes that many threads, and fails on a number that is negative or too large.
-local function offer(channel, free, turn)
+local function offer(channel, free, send)
   if free > 0 then
-    local send = turn and announce or publish
-    send(channel, digits(math.min(free, JAVA_MAX)), turn)
+    send(channel, digits(free < JAVA_MAX and free or JAVA_MAX))
   end
 end
 
@@ -30,7 +28,7 @@ end
 local function create(key, channel, total)
   local free = total - leased()
   call('set', key, digits(free))
-  offer(channel, free)
+  offer(channel, free, publish)
   return free
 end
 
@@ -48,14 +46,17 @@ local function freePermits(key, channel, initial)
   end
   if free and reclaimed > 0 then
     free = call('incrby', key, digits(reclaimed))
-    offer(channel, free)
+    offer(channel, free, publish)
   end
   return free or initial ~= '' and create(key, channel, tonumber(initial)) or nil
 end
 
 -- Gives one more than the permits left, or minus the time until a lease ends (0 if there is none).
-local function withdraw(key, channel, initial, size, turn, ticket, stance)
-  local free = freePermits(key, channel, initial) or 0
+local function withdraw(key, initial, size, turn, ticket, stance)
+  local free = counterAt(key)
+  if not free or free < tonumber(size) then
+    free = freePermits(key, sibling('redisson_sc', turn), initial) or 0
+  end
   local anothersTurn, wasCalled = takeTurn(turn, ticket, stance)
   if anothersTurn or free < tonumber(size) then
     joinLine(turn, ticket, stance, wasCalled)
@@ -80,12 +81,12 @@ local function withdraw(key, channel, initial, size, turn, ticket, stance)
 end
 
 -- Nobody is woken for the `kept` permits, which the same client takes again at once.
-local function deposit(key, channel, size, turn, kept)
+local function deposit(key, channel, size, kept)
   local free = call('incrby', key, size)
   if free > tonumber(kept) then
-    offer(channel, free, turn)
+    offer(channel, free, announce)
   end
-  return free
+  return 1
 end
 
 -- Gives a lease at least `time` from now. It always writes, for WAIT's sake.
@@ -103,11 +104,11 @@ local function keepLease(holder, time)
   return true
 end
 
-function ops.lease(key, channel, initial, size, turn, ticket, stance, holder, time)
+function ops.lease(key, initial, size, turn, ticket, stance, holder, time)
   if keepLease(holder, time) then
     return 1
   end
-  local reply = withdraw(key, channel, initial, size, turn, ticket, stance)
+  local reply = withdraw(key, initial, size, turn, ticket, stance)
   if reply > 0 then
     call('zadd', (sideKeys()), digits(millis() + time), holder)
   end
@@ -118,7 +119,7 @@ function ops.renew(_, holder, time)
   return keepLease(holder, time) and 1 or 0
 end
 
-local function endLease(key, channel, turn, kept, holder)
+function ops.endLease(key, channel, size, kept, holder)
   local leases = sideKeys()
   local exists, deadline = counterAt(key), call('zscore', leases, holder)
   if not deadline then
@@ -126,42 +127,34 @@ local function endLease(key, channel, turn, kept, holder)
   end
   call('zrem', leases, holder)
   if exists then
-    deposit(key, channel, digits(sizeOf(holder)), turn, kept)
+    deposit(key, channel, size, kept)
   end
   return tonumber(deadline) > millis() and 1 or 0
 end
 
-function ops.endLease(key, channel, _, turn, kept, holder)
-  return endLease(key, channel, turn, kept, holder)
-end
-
 -- For a caller that knows only the permit's id, and so cannot tell a resent request from a second one.
-function ops.revoke(key, channel, _, ttl, turn, holder)
-  return once(select(2, sideKeys()), ttl, function()
-    return endLease(key, channel, turn, 0, holder)
+ops.revoke = withReceipt(function(key, channel, _, id)
+  local holder = string.gsub(id, '..', function(hex)
+    return string.char(tonumber(hex, 16))
   end)
-end
+  return ops.endLease(key, channel, '1', '0', holder)
+end)
 
 -- The receipt is the only record of permits that have no owner.
-function ops.take(key, channel, initial, size, turn, ticket, stance, ttl)
-  local _, receipt = sideKeys()
-  if call('pexpire', receipt, ttl) == 1 then
-    return 1
-  end
-  local reply = withdraw(key, channel, initial, size, turn, ticket, stance)
+function ops.take(key, stamp, ttl, initial, size, turn, ticket, stance)
+  local reply = receiptFor(stamp) and 1 or withdraw(key, initial, size, turn, ticket, stance)
   if reply > 0 then
-    call('set', receipt, size, 'px', ttl)
+    signReceipt(stamp, ttl, size)
   end
   return reply
 end
 
-function ops.untake(key, channel, _, turn)
-  local _, receipt = sideKeys()
-  local size = call('get', receipt)
+function ops.untake(key, stamp, _, channel)
+  local size = receiptFor(stamp)
   if size then
-    call('del', receipt)
+    call('del', KEYS[lastKey])
     if counterAt(key) then
-      deposit(key, channel, size, turn, 0)
+      deposit(key, channel, size, '0')
     end
   end
   return size and 1 or 0
@@ -169,7 +162,7 @@ end
 
 function ops.leave(key, channel, _, turn, ticket)
   if quitLine(turn, ticket) then
-    offer(channel, counterAt(key) or 0, turn)
+    offer(channel, counterAt(key) or 0, announce)
   end
   return 1
 end
@@ -183,28 +176,24 @@ function ops.acquired(key, channel, initial)
   return leased()
 end
 
--- Each of these is applied once, whatever is resent.
-local function change(apply)
-  return function(key, channel, initial, ttl, size, turn, kept)
-    return once(select(2, sideKeys()), ttl, function()
-      return apply(key, channel, freePermits(key, channel, initial), size, turn, kept)
-    end)
+ops.add = withReceipt(function(key, channel, initial, size, kept)
+  if not counterAt(key) and initial ~= '' then
+    freePermits(key, channel, initial)
   end
-end
-
-ops.add = change(function(key, channel, _, size, turn, kept)
-  return deposit(key, channel, size, turn, kept)
+  return deposit(key, channel, size, kept)
 end)
 
-ops.trySet = change(function(key, channel, free, total)
-  return not free and create(key, channel, tonumber(total)) and 1 or 0
+ops.trySet = withReceipt(function(key, channel, _, total)
+  return not freePermits(key, channel, '') and create(key, channel, tonumber(total)) and 1 or 0
 end)
 
-ops.set = change(function(key, channel, _, total)
+ops.set = withReceipt(function(key, channel, _, total)
+  freePermits(key, channel, '')
   return create(key, channel, tonumber(total))
 end)
 
-ops.drain = change(function(key, _, free)
+ops.drain = withReceipt(function(key, channel, initial)
+  local free = freePermits(key, channel, initial)
   if not free or free <= 0 then
     return 0
   end
@@ -212,7 +201,9 @@ ops.drain = change(function(key, _, free)
   return free
 end)
 
-ops.delete = change(function(key, channel)
+ops.delete = withReceipt(function(key, channel)
+  -- Fails on keys that are not a semaphore's.
+  freePermits(key, channel, '')
   local deleted = call('del', key, (sideKeys()))
   -- A waiter with a `permits` option can now set it up again.
   publish(channel, '0')

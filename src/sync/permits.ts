@@ -2,13 +2,15 @@ import type { Engine } from '../core/engine.js';
 import { layout } from '../core/layout.js';
 import { checkCount, checkOptions } from '../core/options.js';
 import turns from '../core/turns.lua';
-import { type Argument, type Call, replyOf } from '../redis/call.js';
+import { replyOf } from '../redis/call.js';
+import receipts from '../redis/receipts.lua';
 import { type Operation, Script } from '../redis/script.js';
+import { noop } from '../util/noop.js';
 import counter from './counter.lua';
 import permits from './permits.lua';
 
 /** @internal */
-export const permitScript = new Script(turns, counter, permits);
+export const permitScript = new Script(receipts, turns, counter, permits);
 
 const AVAILABLE = permitScript.operation('available');
 const TRY_SET = permitScript.operation('trySet', { durable: true });
@@ -32,7 +34,7 @@ export class PermitStore {
   readonly turn: string;
   /** Its waiters' line in this client. */
   readonly id: string;
-  private readonly initial: string;
+  readonly initial: string;
 
   constructor(
     readonly engine: Engine,
@@ -49,39 +51,40 @@ export class PermitStore {
     this.id = `s${name}`;
   }
 
-  /** With a `request`, the operation gets that request's receipt as a key. */
-  run<Reply = number>(
-    operation: Operation,
-    args: Argument[],
-    { request, patience, create = true }: { request?: string; patience?: number; create?: boolean } = {},
-  ): Call<Reply> {
-    const keys = [this.key, this.leases];
-    if (request) keys.push(layout.receipt(this.key, request));
-    const all = [this.channel, create ? this.initial : '', ...args];
-    return this.engine.transport.run<Reply>(operation, this.name, keys, all, patience);
+  keys(): string[] {
+    return [this.key, this.leases];
   }
 
-  /** A change that takes effect once, however often it is sent. */
-  async change(operation: Operation, args: Argument[] = [], { create = true } = {}): Promise<number> {
-    const { ids, receiptTtl } = this.engine;
-    const call = this.run<string>(operation, [receiptTtl, ...args], { request: ids.request(), create });
-    return Number(await replyOf(call));
+  ask(operation: Operation, ...args: string[]): Promise<number> {
+    return replyOf(
+      this.engine.transport.run(operation, this.name, this.keys(), [this.channel, this.initial, ...args]),
+    );
+  }
+
+  change(operation: Operation, args: string[] = [], initial = this.initial): Promise<number> {
+    return this.engine.receipts.change(operation, this.name, this.keys(), [this.channel, initial, ...args]);
+  }
+
+  /** A change that may shrink it, so that a permit which is given back must not pass on unseen. */
+  resize(operation: Operation, args: string[]): Promise<number> {
+    this.engine.endTurn(this.id);
+    return this.change(operation, args);
   }
 
   leave(): void {
-    this.run(LEAVE, [this.turn, this.engine.ids.ticket]);
+    this.ask(LEAVE, this.turn, this.engine.ids.ticket).catch(noop);
   }
 
   available(): Promise<number> {
-    return replyOf(this.run(AVAILABLE, []));
+    return this.ask(AVAILABLE);
   }
 
   async trySet(total: number): Promise<boolean> {
-    return (await this.change(TRY_SET, [String(checkCount(total, 'permits'))], { create: false })) === 1;
+    return (await this.change(TRY_SET, [String(checkCount(total, 'permits'))])) === 1;
   }
 
   async delete(): Promise<boolean> {
-    const deleted = await this.change(DELETE, [], { create: false });
+    const deleted = await this.change(DELETE);
     await this.engine.checkGrants(this.id);
     return deleted === 1;
   }

@@ -74,9 +74,8 @@ export class Semaphore {
     const { store } = this;
     const { engine } = store;
     // With the `permits` option, setting the count first would invent these.
-    const send = (kept: number): Promise<number> =>
-      store.change(ADD, [String(permits), store.turn, String(kept)], { create: false });
-    const room = engine.roomOf(store.id);
+    const send = (kept: number): Promise<number> => store.change(ADD, [String(permits), String(kept)], '');
+    const room = engine.rooms.sharedRoom(store.id);
     try {
       await (room ? room.handOver(new UnownedPermits(store, permits), 0, send) : send(0));
     } finally {
@@ -110,11 +109,7 @@ export class Semaphore {
 
   /** Grows the semaphore or, as in Redisson, shrinks it with a negative number. */
   async addPermits(change: number): Promise<void> {
-    await this.store.change(ADD, [
-      String(checkCount(change, 'permits', { signed: true })),
-      this.store.turn,
-      '0',
-    ]);
+    await this.store.resize(ADD, [String(checkCount(change, 'permits', { signed: true })), '0']);
   }
 
   /** Takes all free permits, and tells how many they were. */

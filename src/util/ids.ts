@@ -13,18 +13,13 @@ export function randomId(): string {
 export class Ids {
   /** Stands for the whole client in a line of waiting clients. */
   readonly ticket: string = String(randomInt(2 ** 47));
-  private readonly instance = randomId();
-  private readonly ownerPrefix = `${hostname()}:${process.pid}:${this.instance}.`;
+  private readonly ownerPrefix = `${hostname()}:${process.pid}:${randomId()}.`;
   private serial = 0;
   private permitPrefix = '';
   private permitSerial = PERMIT_SERIALS;
 
   owner(): string {
     return this.ownerPrefix + (this.serial++).toString(36);
-  }
-
-  request(): string {
-    return this.instance + (this.serial++).toString(36);
   }
 
   /** Redisson wants 16 bytes. Ours are ASCII, so that they travel as text. */

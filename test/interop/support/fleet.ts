@@ -1,6 +1,6 @@
 // Declares tests that run on every deployment, and gives each its Node and Java parties.
 import type { Cluster, Redis } from 'ioredis';
-import type { LatchworkClient } from 'latchwork';
+import type { Client } from 'latchwork';
 import { expect } from 'vitest';
 import { toRedisOption } from '../../../dev/topologies.js';
 import {
@@ -45,7 +45,7 @@ export class Fleet {
   readonly name: string = uniqueName();
   readonly redis: Redis | Cluster;
   readonly java: JavaClient;
-  readonly node: LatchworkClient;
+  readonly node: Client;
 
   constructor(
     readonly deployment: Deployment,
@@ -57,7 +57,7 @@ export class Fleet {
     this.node = this.connect();
   }
 
-  connect(options?: ClientOptions): LatchworkClient {
+  connect(options?: ClientOptions): Client {
     return this.start.client({ redis: toRedisOption(this.deployment.address), ...options });
   }
 

@@ -1,5 +1,5 @@
 // How each side takes and gives back each primitive, behind one interface.
-import { type LatchworkClient, LockTimeoutError } from 'latchwork';
+import { type Client, LockTimeoutError } from 'latchwork';
 import { deferred } from '../../support/helpers.js';
 import type { JavaClient, JavaObject } from './jvm.js';
 import { REDISSON_VERSION } from './redisson-version.js';
@@ -18,14 +18,14 @@ export interface Party {
 }
 
 export interface Primitive {
-  node(client: LatchworkClient, name: string): Party;
+  node(client: Client, name: string): Party;
   /** Redisson has no watchdog for permits, so they take `lease`. */
   java(client: JavaClient, name: string, lease: number): Party;
   /** The same object in Java, for calls that `Party` lacks. */
   javaObject(client: JavaClient, name: string): JavaObject;
 }
 
-type NodeLock = Pick<ReturnType<LatchworkClient['getLock']>, 'lock' | 'tryLock'>;
+type NodeLock = Pick<ReturnType<Client['getLock']>, 'lock' | 'tryLock'>;
 type NodeHold = Awaited<ReturnType<NodeLock['lock']>> & { token?: number };
 
 export const MILLISECONDS = 'MILLISECONDS';
@@ -38,7 +38,7 @@ const nonReentrant = (kind: string): string =>
 
 function lock(
   javaKind: string,
-  open: (client: LatchworkClient, name: string) => NodeLock,
+  open: (client: Client, name: string) => NodeLock,
   namesOf = (name: string): string[] => [name],
 ): Primitive {
   const javaObject: Primitive['javaObject'] = (client, name) => client.open(javaKind, ...namesOf(name));

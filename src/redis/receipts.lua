@@ -1,0 +1,20 @@
+-- A receipt holds the stamp of the last request that used it, and then that request's result.
+-- It is an operation's last key, and the stamp and its TTL are the first arguments.
+
+local function receiptFor(stamp)
+  local stored = call('get', KEYS[lastKey])
+  return stored and string.sub(stored, 1, #stamp) == stamp and string.sub(stored, #stamp + 1)
+end
+
+local function signReceipt(stamp, ttl, result)
+  call('set', KEYS[lastKey], stamp .. result, 'px', ttl)
+end
+
+-- An operation that runs `change` once however often the request arrives, and gives its first result.
+local function withReceipt(change)
+  return function(key, stamp, ttl, ...)
+    local result = tonumber(receiptFor(stamp)) or change(key, ...)
+    signReceipt(stamp, ttl, digits(result))
+    return result
+  end
+end

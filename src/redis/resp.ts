@@ -1,0 +1,28 @@
+import { Command } from 'ioredis';
+
+const PREFIXES = Array.from({ length: 256 }, (_, length) => `\r\n$${length}\r\n`);
+
+function encode(words: readonly string[], ascii: boolean): string {
+  const parts = [`*${words.length}`];
+  for (const word of words) {
+    const length = ascii ? word.length : Buffer.byteLength(word);
+    parts.push(PREFIXES[length] ?? `\r\n$${length}\r\n`, word);
+  }
+  parts.push('\r\n');
+  return parts.join('');
+}
+
+/** A command of many words. ioredis measures and copies each several times, which costs more than the locks. */
+export class LongCommand extends Command {
+  private readonly text: string;
+
+  constructor(words: readonly string[]) {
+    super(words[0]!, [], { replyEncoding: 'utf8' });
+    const guess = encode(words, true);
+    this.text = Buffer.byteLength(guess) === guess.length ? guess : encode(words, false);
+  }
+
+  override toWritable(): string {
+    return this.text;
+  }
+}
