@@ -1,22 +1,38 @@
+import { type Linked, List } from '../util/list.js';
+
 export interface Abortable {
   abort(reason: unknown): void;
 }
 
 // One listener for each signal: an EventTarget scans all its listeners on each change, and warns past ten.
-const watchers = new WeakMap<AbortSignal, Set<Abortable>>();
+const watches = new WeakMap<AbortSignal, List<SignalWatch>>();
 
 function onAbort(event: Event): void {
   const signal = event.target as AbortSignal;
-  for (const watcher of watchers.get(signal) ?? []) watcher.abort(signal.reason);
+  const list = watches.get(signal)!;
+  while (list.first) list.first.target.abort(signal.reason);
 }
 
-export function watchSignal(signal: AbortSignal, watcher: Abortable): void {
-  let group = watchers.get(signal);
-  if (!group) watchers.set(signal, (group = new Set()));
-  if (group.add(watcher).size === 1) signal.addEventListener('abort', onAbort);
-}
+/** Aborts its target when the signal does. The target must stop the watch when it is aborted. */
+export class SignalWatch implements Linked<SignalWatch> {
+  previous: SignalWatch | undefined;
+  next: SignalWatch | undefined;
+  private readonly list: List<SignalWatch>;
 
-export function unwatchSignal(signal: AbortSignal, watcher: Abortable): void {
-  const group = watchers.get(signal);
-  if (group?.delete(watcher) && group.size === 0) signal.removeEventListener('abort', onAbort);
+  constructor(
+    private readonly signal: AbortSignal,
+    readonly target: Abortable,
+  ) {
+    this.list = watches.get(signal) ?? new List();
+    if (!this.list.first) {
+      watches.set(signal, this.list);
+      signal.addEventListener('abort', onAbort);
+    }
+    this.list.push(this);
+  }
+
+  stop(): void {
+    this.list.remove(this);
+    if (!this.list.first) this.signal.removeEventListener('abort', onAbort);
+  }
 }

@@ -175,7 +175,8 @@ export class Grant extends Alarm {
     exchange.listen(
       (reply) => {
         // A local waiter's attempt may have overtaken a release that had to be sent again.
-        if (exchange.fault) engine.rooms.sharedRoom(id)?.wake();
+        const room = engine.rooms.sharedRoom(id);
+        if (exchange.fault || room?.idle) room?.wake();
         // A final release that was sent again finds nothing, because the first one worked.
         if (reply > 0 || (exchange.fault && this.holds.length === 0)) done();
         else gone();

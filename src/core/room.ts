@@ -13,7 +13,7 @@ import type { Place, Waiter } from './waiter.js';
 import { type Sleeper, Wakeups } from './wakeups.js';
 
 /** How long a client may keep a name among its own flows before other clients get their chance. */
-const TURN = 5;
+const TURN = 10;
 /** Most local holds end sooner than this, and need no subscription. */
 const LOCAL_PATIENCE = 25;
 /** After a grant took the last permit, when the next in line asks for itself. */
@@ -52,6 +52,11 @@ export class Room implements Place, Sleeper, Linked<Room> {
     private readonly keeper: RoomKeeper,
   ) {
     this.counted = primitive.traits.queue === 'counted';
+  }
+
+  /** It sleeps although no flow of this client has the lock. */
+  get idle(): boolean {
+    return !this.counted && !this.waiters.first!.attempt && !this.holder();
   }
 
   private get wakeups(): Wakeups {

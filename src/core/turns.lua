@@ -23,12 +23,16 @@ local function callNext(turn, listeners)
   if called == 'java' then
     called = nil
   end
-  local ticket = called or try('zrange', lineOf(turn), 0, 0)[1]
+  local line = lineOf(turn)
+  local front = called and { called } or try('zrange', line, '0', '1')
+  local ticket = front[1]
+  -- A lone listener is no herd, and has been woken already.
+  local alone = listeners == 1 and #front == 1 and not called
   -- Only our clients also listen here. Java stands in no line, so it gets a head start instead.
-  if listeners > publish(turn, ticket or '') then
+  if not alone and listeners > publish(turn, ticket or '') then
     try('set', turn, 'java', 'px', JAVA_HEAD_START)
   elseif ticket and not called then
-    try('zrem', lineOf(turn), ticket)
+    try('zrem', line, ticket)
     try('set', turn, ticket, 'px', TURN_TTL)
   end
 end

@@ -2,7 +2,7 @@ import { RedisUnavailableError } from '../errors.js';
 import type { Exchange } from '../redis/call.js';
 import type { Linked } from '../util/list.js';
 import { now } from '../util/time.js';
-import { type Abortable, unwatchSignal, watchSignal } from './abort.js';
+import { type Abortable, SignalWatch } from './abort.js';
 import { Alarm } from './alarms.js';
 import type { Flow } from './flow.js';
 import type { GrantHold } from './grant-hold.js';
@@ -40,6 +40,7 @@ export class Waiter extends Alarm implements Bid, Linked<Waiter>, Abortable {
   previous: Waiter | undefined;
   next: Waiter | undefined;
   private hadLastChance = false;
+  private watch: SignalWatch | undefined;
 
   constructor(
     readonly primitive: Primitive,
@@ -53,7 +54,7 @@ export class Waiter extends Alarm implements Bid, Linked<Waiter>, Abortable {
     this.overdue = waitTime === 0;
     const limit = waitTime || terms.answerTime;
     if (limit < Infinity) primitive.engine.alarms.set(this, this.startedAt + limit);
-    if (signal) watchSignal(signal, this);
+    if (signal) this.watch = new SignalWatch(signal, this);
   }
 
   /** The lease with which its hold starts. */
@@ -103,6 +104,7 @@ export class Waiter extends Alarm implements Bid, Linked<Waiter>, Abortable {
   private finish(): void {
     this.place = undefined;
     this.primitive.engine.alarms.clear(this);
-    if (this.terms.signal) unwatchSignal(this.terms.signal, this);
+    this.watch?.stop();
+    this.watch = undefined;
   }
 }

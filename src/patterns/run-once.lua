@@ -9,6 +9,10 @@ function ops.start(key, owner, lease, within, tick)
   if ttl then
     return retake(key, owner, lease) and 1 or 0
   end
+  if within == '0' and tick == '' then
+    take(key, owner, lease)
+    return 1
+  end
   local last = call('hmget', record, 'owner', 'startedAt', 'tick')
   local memory = tonumber(within)
   if tick ~= '' then
@@ -20,11 +24,9 @@ function ops.start(key, owner, lease, within, tick)
     if tooSoon or (tick ~= '' and (memory <= 0 or tonumber(tick) <= (tonumber(last[3]) or -1))) then
       return 0
     end
-    if memory > 0 then
-      call('hset', record, 'owner', owner, 'startedAt', digits(millis()), 'tick', tick ~= '' and tick or last[3] or '',
-        'startedBefore', last[2] or '0', 'tickBefore', last[3] or '')
-      prolong(record, digits(tick ~= '' and math.max(memory, TICK_MEMORY) or memory))
-    end
+    call('hset', record, 'owner', owner, 'startedAt', digits(millis()), 'tick', tick ~= '' and tick or last[3] or '',
+      'startedBefore', last[2] or '0', 'tickBefore', last[3] or '')
+    prolong(record, digits(tick ~= '' and math.max(memory, TICK_MEMORY) or memory))
   end
   take(key, owner, lease)
   return 1

@@ -1,12 +1,7 @@
--- Closes every script, and runs a batch of its operations. Gives a reply or an error for each.
--- ARGV: the connection's void key, the publishing mode, then runs of calls to one operation. A run is a header
+-- Closes a script that runs a batch of operations. Gives a reply or an error for each.
+-- The rest of ARGV is runs of calls to one operation. A run is a header
 -- "name keyCount callCount shape", the arguments that its calls share, and then each call's own.
 -- The shape has "=" for each shared argument and "*" for each other.
-
--- The client gave up on the connection that carried this batch, and may have undone it already.
-if try('exists', ARGV[1]) == 1 then
-  return redis.error_reply('TRYAGAIN the connection is void')
-end
 
 local replies, count, args, own = {}, 0, {}, {}
 local argv, keys, pcall, unpack = ARGV, KEYS, pcall, unpack
@@ -29,12 +24,8 @@ while at <= last do
       args[own[column]], at = argv[at], at + 1
     end
     firstKey, lastKey = lastKey + 1, lastKey + keyCount
-    local ok, reply = pcall(operation, keys[firstKey], unpack(args, 1, argCount))
-    if not ok and type(reply) ~= 'table' then
-      reply = { err = reply }
-    end
     count = count + 1
-    replies[count] = reply
+    replies[count] = outcome(pcall(operation, keys[firstKey], unpack(args, 1, argCount)))
   end
 end
 return replies

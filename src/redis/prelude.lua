@@ -3,6 +3,17 @@
 local call, try, tonumber = redis.call, redis.pcall, tonumber
 local ops = {}
 
+-- ARGV starts with the connection's void key and the publishing mode. If that key is set, the client gave up
+-- on the connection that carried this call, and may have undone it already.
+if try('exists', ARGV[1]) == 1 then
+  return redis.error_reply('TRYAGAIN the connection is void')
+end
+
+-- Turns what pcall gives into a reply or an error.
+local function outcome(ok, reply)
+  return (ok or type(reply) == 'table') and reply or { err = reply }
+end
+
 local firstKey, lastKey
 local function sideKeys()
   return unpack(KEYS, firstKey + 1, lastKey)

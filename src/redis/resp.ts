@@ -3,13 +3,12 @@ import { Command } from 'ioredis';
 const PREFIXES = Array.from({ length: 256 }, (_, length) => `\r\n$${length}\r\n`);
 
 function encode(words: readonly string[], ascii: boolean): string {
-  const parts = [`*${words.length}`];
+  let text = `*${words.length}`;
   for (const word of words) {
     const length = ascii ? word.length : Buffer.byteLength(word);
-    parts.push(PREFIXES[length] ?? `\r\n$${length}\r\n`, word);
+    text += (PREFIXES[length] ?? `\r\n$${length}\r\n`) + word;
   }
-  parts.push('\r\n');
-  return parts.join('');
+  return `${text}\r\n`;
 }
 
 /** A command of many words. ioredis measures and copies each several times, which costs more than the locks. */

@@ -7,7 +7,7 @@ import type { Call } from './call.js';
 import type { Connection } from './connection.js';
 import { isReplyError, withoutCommand } from './faults.js';
 import type { Primary } from './primary.js';
-import type { Script } from './script.js';
+import type { Program, Script } from './script.js';
 import { slotOf, tagOfSlot } from './slots.js';
 
 export const BATCH_SIZE = 64;
@@ -30,11 +30,21 @@ interface Batch extends Linked<Batch> {
   acknowledged: Promise<Error | undefined> | undefined;
 }
 
+function canJoin(call: Call, { calls }: Batch): boolean {
+  const first = calls[0]!;
+  return (
+    calls.length < BATCH_SIZE &&
+    !call.alone &&
+    !first.alone &&
+    call.operation.script === first.operation.script
+  );
+}
+
 /** Runs calls as batched scripts on one connection, and has their writes acknowledged there. */
 export class Session {
   private readonly voidKey = `latchwork_void:${randomId()}`;
   private readonly unanswered = new List<Batch>();
-  private readonly loaded = new Set<Script>();
+  private readonly loaded = new Set<Program>();
   private waiting: Promise<Error | undefined> | undefined;
   private nextWait: Promise<Error | undefined> | undefined;
 
@@ -68,7 +78,7 @@ export class Session {
 
   private group(calls: Call[], time: number): Batch[] {
     const batches: Batch[] = [];
-    const open = new Map<Script | string, Batch>();
+    const open = new Map<Script | number, Batch>();
     const { slotBound, keyPrefix } = this.dispatcher;
     for (const call of calls) {
       if (call.done || (call.sentAt > 0 && this.dispatcher.rejectIfStale(call, time))) continue;
@@ -78,9 +88,9 @@ export class Session {
         continue;
       }
       if (slotBound && call.slot < 0) call.slot = slotOf(call.keys[0]!);
-      const kind = slotBound ? call.slot + script.sha : script;
+      const kind = slotBound ? call.slot : script;
       let batch = open.get(kind);
-      if (!batch || batch.calls.length === BATCH_SIZE || call.alone || batch.calls[0]!.alone) {
+      if (!batch || !canJoin(call, batch)) {
         // With the prefix in it, it matches the same ACL patterns as the other side keys.
         batch = {
           calls: [],
@@ -98,16 +108,18 @@ export class Session {
   }
 
   private write(batch: Batch, time: number): void {
-    const { asking, operation } = batch.calls[0]!;
-    const { script } = operation;
-    const loaded = this.loaded.has(script);
-    this.loaded.add(script);
+    const { asking, operation, args } = batch.calls[0]!;
+    const single = batch.calls.length === 1;
+    const { program } = single ? operation : operation.script;
+    const loaded = this.loaded.has(program);
+    if (!loaded) this.loaded.add(program);
     this.unanswered.push(batch);
     if (asking) this.connection.send('asking', []).catch(noop);
-    const command = loaded ? ['evalsha', script.sha] : ['eval', script.source];
+    const command = loaded ? ['evalsha', program.sha] : ['eval', program.source];
     writeKeys(command, batch.calls, this.dispatcher.slotBound);
     command.push(batch.voidKey, this.dispatcher.publishing);
-    writeRuns(command, batch.calls);
+    if (single) command.push(...args);
+    else writeRuns(command, batch.calls);
     for (const call of batch.calls) {
       call.sentAt = time;
       call.firstSentAt ||= time;
