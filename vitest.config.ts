@@ -5,6 +5,8 @@ export default defineConfig({
     // Tests and the child processes that they start both run the bundle that users install.
     globalSetup: 'test/support/build.ts',
     server: { deps: { external: [/\/dist\//] } },
+    // Tests mostly wait, so two cores can run two files.
+    maxWorkers: '100%',
     testTimeout: 30_000,
     hookTimeout: 60_000,
     projects: [

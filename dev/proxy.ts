@@ -104,7 +104,8 @@ export class FaultProxy {
   private faults: Faults = {};
   port = 0;
 
-  constructor(private readonly targetPort: number) {}
+  /** A change of `targetPort` leaves open connections where they are, as a change in DNS does. */
+  constructor(public targetPort: number) {}
 
   get url(): string {
     return `redis://${HOST}:${this.port}`;

@@ -43,7 +43,7 @@ export class LockTimeoutError extends LatchworkError {
   constructor(objectName: string, waitTime: number) {
     super(
       objectName,
-      `${quote(objectName)} was still busy after ${waitTime} ms. Try again later, or raise waitTime.`,
+      `${quote(objectName)} was still busy after ${waitTime} ms. Try again later, or wait longer.`,
     );
   }
 }
@@ -57,8 +57,8 @@ export class LockLostError extends LatchworkError {
   constructor(objectName: string, reason: string, cause?: unknown) {
     super(
       objectName,
-      `The hold on ${quote(objectName)} was lost: ${reason}. Someone else may have it now: ` +
-        'stop the work that it protected, and release it before you take it again.',
+      `The hold on ${quote(objectName)} was lost: ${reason}. Someone else may get it: ` +
+        'stop the work that it protected, and then release it.',
       cause,
     );
   }

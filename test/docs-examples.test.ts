@@ -9,7 +9,7 @@ import { beforeAll, describe, expect } from 'vitest';
 import { compile, makeBuildDirectory } from './primitives/compile.js';
 import { test, times } from './support/index.js';
 
-const PAGES = ['docs/locks.md', 'docs/synchronizers.md'];
+const PAGES = ['client', 'locks', 'ownership', 'recipes', 'synchronizers'].map((page) => `docs/${page}.md`);
 
 function examplesOf(page: string) {
   const markdown = readFileSync(page, 'utf8');

@@ -65,12 +65,18 @@ describe('locks', () => {
       .poll(async () => ((await redis.pubsub('CHANNELS')) as string[]).sort())
       .toEqual(['latchwork_turn:{x}', 'redisson_lock__channel:{x}']);
 
+    // A lone waiter needs no message on the turn's channel.
+    const second = connect()
+      .getLock('x')
+      .withLock(() => {});
+    await expect.poll(() => redis.pubsub('NUMSUB', 'latchwork_turn:{x}')).toEqual(['latchwork_turn:{x}', 2]);
+
     // The turn is too brief to read.
     const commands: string[] = [];
     const monitor = start.own(await redis.monitor(), (connection) => connection.disconnect());
     monitor.on('monitor', (_time, words: string[]) => commands.push(words.join(' ')));
     await hold.unlock();
-    await waiter;
+    await Promise.all([waiter, second]);
     await expect.poll(() => commands).toContain(`set latchwork_turn:{x} ${ticket} px 100`);
     expect(commands).toContain(`publish latchwork_turn:{x} ${ticket}`);
   });
@@ -172,15 +178,16 @@ describe('synchronizers', () => {
   test('a latch is a count and a round, and each change has a receipt', async ({ client, redis, heard }) => {
     const latch = client.getCountDownLatch('x');
     await latch.trySetCount(1);
-    const receipt = like(String.raw`latchwork_receipt:\{x\}:[\w-]{12}[a-z\d]+`);
+    const receipt = like(String.raw`latchwork_receipt:\{x\}:[\w-]{12}\d+`);
     await expectKeys(redis, receipt, 'latchwork_round:{x}', 'x');
     const keys = await keysOf(redis);
-    expect(await redis.mget(keys)).toEqual(['1', like(String.raw`\d{16}`), '1']);
+    expect(await redis.mget(keys)).toEqual(['0:1', like(String.raw`\d{16}`), '1']);
     await expectTtl(redis, keys[0], 30_000);
     await expectTtl(redis, 'latchwork_round:{x}', DAY);
     expect(await redis.pttl('x')).toBe(-1);
     await latch.countDown();
-    await expectKeys(redis, receipt, receipt);
+    await expectKeys(redis, receipt);
+    expect(await redis.get(keys[0])).toBe('1:1');
     await expect
       .poll(() => heard)
       .toEqual(['redisson_countdownlatch__channel__{x} 1', 'redisson_countdownlatch__channel__{x} 0']);

@@ -234,3 +234,16 @@ describe('an ioredis instance as the template', () => {
     expect(await template.ping()).toBe('PONG');
   });
 });
+
+test('a URL in place of the options is refused without being shown', () => {
+  expect(() => createClient('redis://user:hunter2@127.0.0.1')).toThrow(/^Pass the URL as an option[^@]*$/);
+});
+
+test("a holder that waits behind its helper's re-entry is warned", async ({ client, name }) => {
+  const lock = client.getLock(name);
+  const warned = new Promise((resolve) => client.once('warning', resolve));
+  await lock.lock();
+  await Promise.all([lock.lock()]);
+  lock.lock().catch(() => {});
+  expect(await warned).toMatchObject({ code: 'SELF_WAIT', name });
+});

@@ -8,6 +8,8 @@ import { type Bench, inWaves, liveHeap, scriptCallsDuring } from './tools.js';
 
 /** One renewal interval, and time for the round to end. */
 const WINDOW = LEASE / 3 + 1500;
+/** The timers that follow a call have ended by then. */
+const SETTLING = 1000;
 
 /** Counted on the heap, because Node lists no timer that is unreferenced. */
 function pendingTimers(): number {
@@ -19,6 +21,7 @@ function pendingTimers(): number {
 
 export async function probeHeld({ client, redis }: Bench, locks: number): Promise<Figures> {
   await client.getLock('connect').withLock(() => {});
+  await sleep(SETTLING);
   const idleTimers = pendingTimers();
   const idleHeap = liveHeap();
   const holds = await inWaves(locks, (index) => client.getLock(`held:${index}`).lock());

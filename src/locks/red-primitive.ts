@@ -14,6 +14,7 @@ const TRAITS: Traits = { kind: 'red', queue: 'exclusive', handOver: 'free', owne
 /** How long a release is still offered to a server that has stopped answering. */
 const RELEASE_PATIENCE = 5000;
 const LONGEST_BACKOFF = 1000;
+const HASTY_RETREATS = 3;
 
 export const SAME_SERVER = 'The members of a RedLock must be on different servers';
 
@@ -69,6 +70,9 @@ export class RedPrimitive extends LeasedPrimitive {
       const beaten = no > votes.length - this.majority;
       const split = yes + no >= this.majority && (impatient || yes + pending < this.majority);
       if (!beaten && !split) return undefined;
+      // Only all the answers tell a split from a holder, behind which a waiter should sleep and not poll.
+      if (bid.stance === 'rewait' && this.splits >= HASTY_RETREATS && pending > 0 && !impatient)
+        return undefined;
       return this.sharesServer() ? new TypeError(SAME_SERVER) : this.retreat(quorum, owner);
     });
   }
@@ -151,8 +155,10 @@ export class RedPrimitive extends LeasedPrimitive {
       // Quietly, or the waiters would wake each other for ever.
       else if (quorum.votes[server]!.sentAt > 0) voter.release(owner, 1, RELEASE_PATIENCE);
     });
-    if (refusals.length === this.voters.length) return -Math.min(...refusals);
+    // Whoever got the votes will ask again, or publish a release.
+    if (quorum.yes === 0 && (quorum.pending === 0 || quorum.impatient)) return -Math.min(...refusals);
     // Perhaps nobody has won. Each tries again after a random pause of its own.
-    return -Math.min(...refusals, 1 + Math.random() * Math.min(2 ** ++this.splits, LONGEST_BACKOFF));
+    const backoff = Math.min(2 ** ++this.splits, LONGEST_BACKOFF);
+    return -Math.min(...refusals, backoff * (0.5 + Math.random()));
   }
 }

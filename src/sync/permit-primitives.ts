@@ -4,6 +4,7 @@ import { type Bid, type Channel, LeasedPrimitive, Primitive, type Traits } from 
 import type { Receipt } from '../core/receipts.js';
 import { LockTimeoutError } from '../errors.js';
 import type { Exchange } from '../redis/call.js';
+import { scatters } from '../redis/slots.js';
 import { permitScript, type PermitStore } from './permits.js';
 
 const TAKE = permitScript.operation('take', { durable: true });
@@ -90,7 +91,9 @@ export class LeasedPermits extends LeasedPrimitive {
   }
 
   renew(owner: string, lease: number, patience: number): Exchange {
-    return this.run(lease > 0 ? RENEW : CHECK, this.store.keys(), [owner, String(lease)], patience);
+    // With one key it still works while the slot migrates.
+    const keys = scatters(this.key) ? this.store.keys() : [this.store.leases];
+    return this.run(lease > 0 ? RENEW : CHECK, keys, [owner, String(lease)], patience);
   }
 
   release(owner: string, kept: number, patience: number): Exchange {

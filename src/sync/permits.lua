@@ -47,6 +47,8 @@ local function freePermits(key, channel, initial)
   if free and reclaimed > 0 then
     free = call('incrby', key, digits(reclaimed))
     offer(channel, free, publish)
+    -- A migrating slot refuses a key that has just gone. Fail here, before any permit is taken.
+    call('exists', leases)
   end
   return free or initial ~= '' and create(key, channel, tonumber(initial)) or nil
 end
@@ -91,15 +93,15 @@ end
 
 -- Gives a lease at least `time` from now. It always writes, for WAIT's sake.
 local function keepLease(holder, time)
-  local leases = sideKeys()
+  local leases = KEYS[lastKey]
   local deadline = tonumber(call('zscore', leases, holder))
   if not deadline or deadline <= millis() then
     return false
   end
   if time ~= '0' then
     -- A server whose memory is full accepts ZADD only from a script that has written already.
-    call('zrem', leases, holder)
-    call('zadd', leases, digits(math.max(deadline, millis() + time)), holder)
+    call('persist', leases)
+    call('zadd', leases, digits(math.max(deadline + 1, millis() + time)), holder)
   end
   return true
 end

@@ -123,6 +123,8 @@ export class Semaphore {
   }
 
   private async take(permits: number, terms: Terms): Promise<boolean> {
+    if (typeof permits === 'object')
+      throw new TypeError('The number of permits comes first: acquire(1, options)');
     if (checkCount(permits, 'permits') === 0) return true;
     const { engine } = this.store;
     if (!(await engine.request(new UnownedPermits(this.store, permits), terms))) return false;

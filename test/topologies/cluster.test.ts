@@ -38,6 +38,7 @@ describe.concurrent('a Cluster', () => {
     '{{x}}',
     '{}{x}',
     '{a}{b}',
+    '[{},{"id":1}]',
     '庫存 🔒',
     '{庫}',
     'a b\r\n*',

@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { startCluster, startSentinel } from '../../dev/topologies.js';
+import { startCluster, startReplicated, startSentinel } from '../../dev/topologies.js';
 import { sleep, test, times, until } from '../support/index.js';
 import { QUICK_FAILOVER, UNAVAILABLE, contend, deploy, failureOf, promptly } from './support.js';
 
@@ -126,4 +126,37 @@ test('Sentinel works with one sentinel dead and another frozen', async ({ start,
   await topology.sentinels[1].server.pause();
   await promptly(start.client({ redis: topology.redis }).getLock(name).lock());
   expect(await topology.nodes[0].admin.exists(name)).toBe(1);
+});
+
+describe.concurrent('an address that moves to a promoted replica, while open sockets stay', () => {
+  const discoveries = {
+    'a renewal': (hold) => hold.extend('1m'),
+    'the loss of the replica': () => sleep(1100),
+  };
+  for (const [title, discover] of Object.entries(discoveries)) {
+    test(`is followed after ${title}`, async ({ start, name }) => {
+      const [primary, replica] = (await deploy(start, startReplicated())).nodes;
+      const address = await start.proxy(primary.port);
+      const [early, late] = [1, 2].map(() => start.client({ redis: address.url, outageTimeout: 3000 }));
+      const hold = await early.getLock(`${name}:other`).lock();
+
+      await replica.admin.replicaof('NO', 'ONE');
+      address.targetPort = replica.port;
+      await late.getLock(name).lock();
+      await discover(hold);
+      expect(await early.getLock(name).tryLock({ waitTime: 4000 })).toBeNull();
+    });
+  }
+});
+
+test("Sentinel's failover detector comes back after its socket is closed", async ({ start, name }) => {
+  const topology = await deploy(start, startSentinel());
+  await start.client({ redis: topology.redis }).inspect(name);
+  const detectorsOf = async ({ admin }) =>
+    (await admin.client('LIST', 'TYPE', 'pubsub')).match(/^id=/gm)?.length;
+  for (const sentinel of topology.sentinels) {
+    await until(() => detectorsOf(sentinel));
+    await sentinel.admin.client('KILL', 'TYPE', 'pubsub');
+  }
+  for (const sentinel of topology.sentinels) expect(await until(() => detectorsOf(sentinel))).toBe(1);
 });

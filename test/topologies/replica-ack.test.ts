@@ -264,3 +264,29 @@ describe.concurrent('a plain address', () => {
     });
   }
 });
+
+test('a release outwaits the doubt about a primary whose replica has died', async ({ start, name }) => {
+  const { replica, primary, url } = await replicated(start);
+  const client = start.client({ redis: url, outageTimeout: 2000 });
+  const warnings = warningsOf(client);
+  const semaphore = client.getSemaphore(name, { permits: 1 });
+  await semaphore.acquire();
+  await replica.server.stop();
+  await until(async () => (await primary.onlineReplicas()).length === 0);
+  await semaphore.release();
+  expect(await semaphore.availablePermits()).toBe(1);
+  expect(warnings).toEqual(['REPLICAS_GONE']);
+});
+
+test('a WAIT that was refused once is used again on the next connection', async ({ start, name }) => {
+  const { replica, primary, url } = await replicated(start);
+  const client = start.client({ redis: url });
+  const warnings = warningsOf(client);
+  await primary.admin.acl('SETUSER', 'default', '-wait');
+  await client.getLock(name).withLock(() => {});
+  expect(warnings).toEqual(['REPLICA_ACK_UNAVAILABLE']);
+  await primary.admin.acl('SETUSER', 'default', '+wait');
+  await primary.admin.client('KILL', 'TYPE', 'normal');
+  await replica.server.pause();
+  expect(await failureOf(client.getLock(name).tryLock())).toMatchObject(UNAVAILABLE);
+});
