@@ -9,7 +9,10 @@ import { beforeAll, describe, expect } from 'vitest';
 import { compile, makeBuildDirectory } from './primitives/compile.js';
 import { test, times } from './support/index.js';
 
-const PAGES = ['client', 'locks', 'ownership', 'recipes', 'synchronizers'].map((page) => `docs/${page}.md`);
+const PAGES = [
+  'README.md',
+  ...['client', 'locks', 'ownership', 'recipes', 'synchronizers'].map((page) => `docs/${page}.md`),
+];
 
 function examplesOf(page: string) {
   const markdown = readFileSync(page, 'utf8');
