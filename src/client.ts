@@ -217,7 +217,7 @@ export class Client extends EventEmitter<ClientEvents> {
     const last = args.at(-1);
     const hasOptions = typeof last === 'object' && last !== null && !('name' in last) && !Array.isArray(last);
     const members = checkMemberCount(hasOptions ? args.slice(0, -1) : args);
-    return [members, this.isReentrant(hasOptions ? (last as ExclusiveOptions) : undefined)];
+    return [members, this.isReentrant(hasOptions ? last : undefined)];
   }
 }
 

@@ -16,13 +16,15 @@ const PAGES = [
 
 function examplesOf(page: string) {
   const markdown = readFileSync(page, 'utf8');
-  const [setUp, ...blocks] = markdown.matchAll(/^```ts\n(.*?)^```$/gms);
+  const blocks = [...markdown.matchAll(/^```ts\n(.*?)^```$/gms)];
+  // The first of several sets up the client for the rest.
+  const setUp = blocks.length > 1 ? blocks.shift()[1] : '';
   if (blocks.length === 0) throw new Error(`${page} has no examples`);
   return blocks.map(({ 1: code, index }) => ({
     title: `${page}:${markdown.slice(0, index).split('\n').length}`,
-    source: `${setUp[1]}\n{\n${code}}\nawait client.close();\n`,
+    source: setUp ? `${setUp}\n{\n${code}}\nawait client.close();\n` : code,
     prints: [...code.matchAll(/\/\/ prints: (.*)$/gm)].map(([, line]) => `${line}\n`).join(''),
-    variables: [...new Set(`${setUp[1]}${code}`.match(/(?<=process\.env\.)REDIS_\w+/g))],
+    variables: [...new Set(`${setUp}${code}`.match(/(?<=process\.env\.)REDIS_\w+/g))],
   }));
 }
 

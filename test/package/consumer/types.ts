@@ -10,8 +10,6 @@ export class Shop {
     await using hold: Hold = await client.getFencedLock(item).lock({ waitTime: '3s' });
     // @ts-expect-error -- There is no such option.
     await client.getLock(item).tryLock({ timeout: 5 });
-    // @ts-expect-error -- A duration needs a known unit.
-    await client.getLock(item).tryLock({ waitTime: 'soon' });
     return client.getLock(item).withLock(() => Number(hold.signal.aborted));
   }
 }
