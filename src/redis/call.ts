@@ -28,7 +28,7 @@ export class Call<Reply = unknown> implements Exchange<Reply>, Linked<Call> {
   done = false;
   /** The Cluster slot of its keys, once that matters. */
   slot = -1;
-  /** Its slot is migrating, so a neighbour's missing key would fail it. */
+  /** A neighbour's key would fail it: one that is forbidden, or missing from a slot that migrates. */
   alone = false;
   /** It follows an ASK redirection. */
   asking = false;

@@ -28,7 +28,8 @@ export class Primary {
   runId: string | undefined;
   private nextCheckAt = 0;
   private history: string | undefined;
-  private hadReplicas = false;
+  /** The histories in which it had a replica. An address can lead back to a deposed primary. */
+  private readonly replicated = new Set<string | undefined>();
   private aloneSince: number | undefined;
   private inquiry: Promise<void> | undefined;
   private vouchedAt = 0;
@@ -64,6 +65,10 @@ export class Primary {
 
   /** Rides ahead of a batch now and then, so an idle client needs no timer to notice a change. */
   checkIfDue(connection: Connection, time: number): void {
+    if (this.aloneSince !== undefined && !this.doubt && time - this.vouchedAt > this.topology.vouchLasts) {
+      this.doubt = new Doubt(IN_DOUBT);
+      this.nextCheckAt = 0;
+    }
     if (time < this.nextCheckAt) return;
     this.nextCheckAt = time + CHECK_INTERVAL_IN_DOUBT;
     this.topology.probe?.();
@@ -97,7 +102,7 @@ export class Primary {
     this.nextCheckAt = now() + CHECK_INTERVAL_WHEN_BLIND;
     if (this.setting !== 'auto') return;
     this.acksNeeded = 0;
-    this.doubt = undefined;
+    this.aloneSince = this.doubt = undefined;
     this.warner.warnOnce({
       code: 'REPLICA_ACK_UNAVAILABLE',
       message:
@@ -122,7 +127,6 @@ export class Primary {
     if (history !== this.history) {
       if (this.history !== undefined) this.endAllBut(connection);
       this.history = history;
-      this.hadReplicas = false;
       this.aloneSince = undefined;
     }
     if (infoField(info, 'role') === 'slave') {
@@ -144,7 +148,7 @@ export class Primary {
 
   private expectReplica(): void {
     this.acksNeeded = 1;
-    this.hadReplicas = true;
+    this.replicated.add(this.history);
     this.aloneSince = this.doubt = undefined;
   }
 
@@ -154,16 +158,19 @@ export class Primary {
       this.acksNeeded = 0;
       this.doubt = new Doubt(IN_DOUBT);
     }
-    if (this.inquiry || (!this.doubt && now() - this.vouchedAt < this.topology.vouchLasts)) return;
-    const { address, hadReplicas, aloneSince } = this;
+    // An answer that runs out is asked for again at each check, so that a busy client is never without one.
+    if (this.inquiry || (!this.doubt && this.topology.vouchLasts === Infinity)) return;
+    const { address, aloneSince } = this;
+    const hadReplicas = this.replicated.has(this.history);
+    const askedAt = now();
     this.inquiry = this.topology
-      .vouchesFor({ address, connection, hadReplicas, aloneFor: now() - aloneSince })
+      .vouchesFor({ address, connection, hadReplicas, aloneFor: askedAt - aloneSince })
       .catch(() => false)
       .then((vouched) => {
         this.inquiry = undefined;
         if (this.aloneSince !== aloneSince) return;
         this.doubt = vouched ? undefined : (this.doubt ?? new Doubt(IN_DOUBT));
-        this.vouchedAt = now();
+        this.vouchedAt = askedAt;
       });
   }
 }

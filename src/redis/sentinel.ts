@@ -28,7 +28,7 @@ export class Sentinels implements Topology {
   readonly identity: string;
   readonly clustered = false;
   /** A replica that is only out of the primary's reach can still be promoted at any time. */
-  readonly vouchLasts = 1000;
+  readonly vouchLasts = 2000;
   onChange: () => void = noop;
   private primary: string | undefined;
   private epoch = { value: 0, heardAt: 0 };

@@ -26,7 +26,7 @@ export interface Topology {
   refresh(): Promise<void>;
   /** Whether it is ruled out that this primary was cut off and replaced. */
   vouchesFor(primary: LonePrimary): Promise<boolean>;
-  /** For how long that answer holds. */
+  /** For how long that answer holds, from when it was asked for. */
   readonly vouchLasts: number;
   /** Called about once a second while there is traffic. */
   probe?(): void;

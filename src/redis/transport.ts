@@ -151,6 +151,11 @@ export class Transport implements LaneOwner {
     call.asking = false;
     if (fault.message.includes('WRONGTYPE')) return call.reject(new KeyConflictError(call.objectName));
     if (word === 'NOSCRIPT') return this.dispatch(call);
+    if (word === 'NOPERM' && !call.alone) {
+      // One forbidden key fails the whole batch.
+      call.alone = true;
+      return this.dispatch(call);
+    }
     if (call.slot < 0 && /CROSSSLOT|same slot/.test(fault.message)) {
       this.slotBound = true;
       return this.dispatch(call);

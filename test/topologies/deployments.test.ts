@@ -93,6 +93,14 @@ describe.concurrent('an ACL user', () => {
     expect(warnings).toEqual([[], []]);
   });
 
+  test('who names a forbidden key fails no other call of that tick', async ({ start }) => {
+    const [client] = await clientsWith(start, 'resetkeys', '~*allowed*', '~latchwork_void*', '&*');
+    const hold = await client.getLock('allowed').lock();
+    const [, refusal] = await Promise.all([hold.unlock(), failureOf(client.getLock('other').tryLock())]);
+    expect(refusal).toMatchObject(UNAVAILABLE);
+    expect(await client.getLock('allowed').isLocked()).toBe(false);
+  });
+
   test('without channel rights polls, with one warning', async ({ start, name }) => {
     const clients = await clientsWith(start);
     const warnings = clients.map(warningsOf);

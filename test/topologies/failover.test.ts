@@ -99,6 +99,18 @@ describe.concurrent('a primary that has lost its last replica', () => {
     expect(await successor.admin.exists(name)).toBe(1);
   });
 
+  test('grants nothing on the strength of what the sentinels said long ago', async ({ start, name }) => {
+    const topology = await deploy(start, startSentinel(QUICK_FAILOVER));
+    const route = await topology.route();
+    const lock = start.client({ redis: route.redis }).getLock(name);
+    await topology.nodes[1].server.kill();
+    await lock.withLock({ waitTime: 9000 }, () => {});
+
+    for (const node of topology.sentinels) route.proxyOf(node).blackHole();
+    await sleep(2500);
+    expect(await failureOf(lock.tryLock())).toMatchObject(UNAVAILABLE);
+  });
+
   test('grants again when the sentinels still name it', async ({ start, name }) => {
     const topology = await deploy(start, startSentinel());
     const lock = start.client({ redis: topology.redis }).getLock(name);
@@ -147,6 +159,24 @@ describe.concurrent('an address that moves to a promoted replica, while open soc
       expect(await early.getLock(name).tryLock({ waitTime: 4000 })).toBeNull();
     });
   }
+
+  test('gets no grant when it leads back to the deposed primary', async ({ start, name }) => {
+    const [primary, replica] = (await deploy(start, startReplicated())).nodes;
+    const address = await start.proxy(primary.port);
+    const lock = start.client({ redis: address.url }).getLock(name);
+    await lock.withLock(() => {});
+    const moveTo = ({ port }) => {
+      address.targetPort = port;
+      address.cut();
+      address.heal();
+    };
+
+    await replica.admin.replicaof('NO', 'ONE');
+    moveTo(replica);
+    await lock.withLock(() => {});
+    moveTo(primary);
+    expect(await failureOf(lock.tryLock())).toMatchObject(UNAVAILABLE);
+  });
 });
 
 test("Sentinel's failover detector comes back after its socket is closed", async ({ start, name }) => {
