@@ -29,6 +29,29 @@ async function lineUp(redis, name, waiters: (() => Promise<unknown>)[]) {
 }
 
 describe.concurrent('FairLock', () => {
+  test("one client's waiters are woken in whatever order they rejoin a lost queue", async ({
+    client,
+    connect,
+    redis,
+    name,
+  }) => {
+    const hold = await take(connect().getFairLock(name));
+    const waiters = await lineUp(
+      redis,
+      name,
+      Array(8).fill(() => client.getFairLock(name).withLock(() => {})),
+    );
+    const places = await redis.lrange(queueKey(name), 0, -1);
+    await redis
+      .multi()
+      .del(queueKey(name))
+      .lpush(queueKey(name), ...places)
+      .exec();
+    await sleep(2000); // Each has sent a heartbeat.
+    await hold.unlock();
+    expect(await promptly(Promise.all(waiters))).toHaveLength(8);
+  });
+
   test('live waiters keep their places long after a dead one would have lost its own', async ({
     client,
     connect,

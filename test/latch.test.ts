@@ -20,6 +20,17 @@ async function armed(client, name, count = 1) {
 
 const openAndRearm = (latch) => Promise.all([latch.countDown(), latch.trySetCount(1)]);
 
+test('a waiter sees its round end although the next is armed in the same batch', async ({ client, name }) => {
+  const latch = client.getCountDownLatch(name);
+  await latch.getCount();
+  const [, opened] = await Promise.all([
+    latch.trySetCount(1),
+    latch.await({ waitTime: 2000 }),
+    openAndRearm(latch),
+  ]);
+  expect(opened).toBe(true);
+});
+
 describeWakeUps({
   async block(client, name) {
     const latch = await armed(client, name);

@@ -17,6 +17,23 @@ const membersOf = (name, count = 2) => Array.from({ length: count }, (_, index) 
 const freed = (redis, ...keys) => until(async () => (await redis.exists(...keys)) === 0, 3000);
 
 describe.concurrent('MultiLock', () => {
+  test('lets go of a member that was passed to it when the other goes to a rival', async ({
+    client,
+    name,
+  }) => {
+    // Only a release within the turn passes members on, which a busy machine may miss.
+    for (let round = 0; round < 10; round++) {
+      const [a, b, shared] = membersOf(`${name}:${round}`, 3);
+      const hold = await take(client.getMultiLock(a, b, shared));
+      const rivals = Promise.all([
+        client.getMultiLock(a, shared).withLock(() => client.getLock(b).withLock(() => 'first')),
+        client.getMultiLock(b, shared).withLock(() => 'second'),
+      ]);
+      await hold.unlock();
+      expect(await promptly(rivals)).toEqual(['first', 'second']);
+    }
+  });
+
   test('holds every member as an ordinary lock, and releases them all', async ({
     client,
     connect,

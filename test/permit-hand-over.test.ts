@@ -1,7 +1,7 @@
 // Permits on their way from one holder to the next.
-import { LockNotHeldError } from 'latchwork';
+import { LockNotHeldError, RedisUnavailableError } from 'latchwork';
 import { describe, expect } from 'vitest';
-import { sleep, staysPending, test, times } from './support/index.js';
+import { sleep, staysPending, test, times, within } from './support/index.js';
 
 describe.concurrent('permits', () => {
   test("are saved up for a large request that other clients' small ones would starve", async ({
@@ -19,6 +19,25 @@ describe.concurrent('permits', () => {
     const large = semaphoreOf().withPermit({ permits: 2, waitTime: 5000 }, () => 'served');
     expect(await large.finally(() => (served = true))).toBe('served');
     await smallOnes;
+  });
+
+  test('still reach a waiter after the call behind it was granted too late', async ({
+    start,
+    server,
+    connect,
+    name,
+  }) => {
+    const proxy = await start.proxy(server.port);
+    const semaphore = start.client({ redis: proxy.url }).getSemaphore(name);
+    await semaphore.trySetPermits(1);
+    proxy.delay({ replies: 60 }, 'commands');
+    const large = semaphore.acquire(2);
+    await expect(semaphore.withPermit({ leaseTime: 50 }, () => {})).rejects.toThrow(RedisUnavailableError);
+    proxy.heal();
+    await sleep(300);
+    await connect().getSemaphore(name).addPermits(1);
+    await within(3000, large);
+    await semaphore.release(2);
   });
 
   test('can be released while the client closes', async ({ client, redis, name }) => {
@@ -71,5 +90,24 @@ describe.concurrent('permits', () => {
     await semaphore.setPermits(0);
     await permit.release();
     expect(await second).toBeNull();
+  });
+
+  test('do not pass on if it shrank while they were being granted', async ({ client, name }) => {
+    const semaphore = client.getPermitExpirableSemaphore(name, { permits: 1 });
+    const [first, second] = [semaphore.acquire(), semaphore.tryAcquire({ waitTime: 500 })];
+    await semaphore.setPermits(0);
+    await (await first).release();
+    expect(await second).toBeNull();
+  });
+
+  test("do not pass on with a former holder's extension", async ({ client, redis, name }) => {
+    const semaphore = client.getPermitExpirableSemaphore(name, { permits: 1 });
+    const [first, second] = [semaphore.acquire(), semaphore.acquire()];
+    const former = await first;
+    await former.extend('1h');
+    await former.release();
+    await second;
+    const [, deadline] = await redis.zrange(`{${name}}:timeout`, 0, -1, 'WITHSCORES');
+    expect(Number(deadline) - Date.now()).toBeLessThan(60_000);
   });
 });

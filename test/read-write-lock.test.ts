@@ -20,6 +20,33 @@ const writer = (client, name) => client.getReadWriteLock(name).writeLock();
 const readersHeldBack = (client, name) => until(async () => !(await isAvailable(reader(client, name))));
 
 describe.concurrent('ReadWriteLock', () => {
+  test('wakes other clients when the heir of a quiet release is aborted', async ({
+    client,
+    connect,
+    name,
+  }) => {
+    const other = connect();
+    await writer(other, name).withLock(() => {});
+    // Only a release within the turn is quiet, which a busy machine may miss.
+    for (let round = 0; round < 5; round++) {
+      const hold = await take(writer(client, name));
+      const controller = new AbortController();
+      const outcomes = Promise.allSettled([
+        writer(client, name).withLock({ signal: controller.signal }, () => {}),
+        writer(client, name).withLock(() => {}),
+        writer(other, name).withLock(() => {}),
+      ]);
+      await sleep(5);
+      void hold.unlock();
+      controller.abort();
+      expect((await within(1000, outcomes)).map(({ status }) => status)).toEqual([
+        'rejected',
+        'fulfilled',
+        'fulfilled',
+      ]);
+    }
+  });
+
   test('a dead waiting writer holds readers back only for a while', async ({
     client,
     start,

@@ -47,6 +47,11 @@ export class Grant extends Alarm {
     primitive.engine.addGrant(this);
   }
 
+  /** Its lease is longer than the watchdog's, and would block others for that long after an heir's crash. */
+  isExtended(time: number): boolean {
+    return this.deadline - time > this.primitive.engine.watchdogTimeout;
+  }
+
   verify(): void {
     if (now() >= this.deadline) this.ring();
   }

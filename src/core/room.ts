@@ -110,8 +110,9 @@ export class Room implements Place, Sleeper, Linked<Room> {
   /** Gives a grant whose last hold is ending to the next waiter, if that needs no word with Redis. */
   passOn(grant: Grant, ending: GrantHold): boolean {
     const { traits, weight } = grant.primitive;
-    if (traits.handOver !== 'free' || !grant.transferable || ending.renewUntil !== Infinity) return false;
+    if (traits.handOver !== 'free' || ending.renewUntil !== Infinity) return false;
     const time = now();
+    if (!grant.transferable || grant.isExtended(time)) return false;
     const heir = this.heir(grant.turnEnds, time);
     if (heir?.primitive.traits !== traits || heir.primitive.weight !== weight) return false;
     if (heir.terms.leaseTime !== undefined || heir.terms.maxHoldTime !== Infinity) return false;
@@ -119,7 +120,12 @@ export class Room implements Place, Sleeper, Linked<Room> {
     grant.holds.push(hold);
     grant.leaving = false;
     this.remove(heir);
+    // Those who came while it was leaving have not yet been told that it is busy.
+    const unaware = !this.busy;
+    this.busy = true;
+    if (unaware && this.waiters.first) this.wakeups.sleep(LOCAL_PATIENCE);
     heir.win(hold);
+    if (unaware) this.dismissOverdue();
     return true;
   }
 
@@ -142,7 +148,9 @@ export class Room implements Place, Sleeper, Linked<Room> {
     if (attempt) {
       attempt.cancel();
       if (attempt.sentAt > 0) waiter.primitive.giveBack(waiter.owner);
-      // It may have joined the queue. After a quiet release, leaving is also what wakes the others.
+      // After a quiet release, leaving is what wakes the others. The last waiter does it in `remove`.
+      else if (stance === 'keep' && !this.counted && waiter.next) waiter.primitive.leave(waiter.owner);
+      // It may have joined the queue.
       this.enlisted ||= stance === 'keep' || (attempt.sentAt > 0 && stance !== 'try');
     }
     const wasFirst = waiter === this.waiters.first;
@@ -212,8 +220,10 @@ export class Room implements Place, Sleeper, Linked<Room> {
     if (holder) {
       // Only its release is awaited, unless someone else has removed it from Redis.
       holder.check();
+      this.busy = true;
       this.wakeups.listen(first.owner, now());
-      return this.wakeups.sleep(untilSelfWait(first));
+      this.wakeups.sleep(untilSelfWait(first));
+      return this.dismissOverdue();
     }
     let waiter: Waiter | undefined = first;
     do {
@@ -284,9 +294,11 @@ export class Room implements Place, Sleeper, Linked<Room> {
     }
     waiter.primitive.giveBack(waiter.owner);
     waiter.owner = '';
-    // A fair waiter's channel is named after its owner.
-    this.sleep?.stop();
-    this.sleep = undefined;
+    if (waitsAlone(waiter.primitive)) {
+      // A fair waiter's channel is named after its owner.
+      this.sleep?.stop();
+      this.sleep = undefined;
+    }
     this.attempt(waiter);
   }
 
@@ -301,7 +313,10 @@ export class Room implements Place, Sleeper, Linked<Room> {
     const first = this.waiters.first;
     if (!first) return;
     this.wakeups.sleep(Math.min(retryAfter || Infinity, untilSelfWait(first)));
-    if (this.primitive.traits.queue !== 'filed' || !this.previous) this.wakeups.listen(waiter.owner, sentAt);
+    // A filed waiter that asks again may have rejoined Redis's queue ahead of the first in our file.
+    const behindAnother =
+      this.primitive.traits.queue === 'filed' && this.previous && waiter.stance !== 'rewait';
+    if (!behindAnother) this.wakeups.listen(waiter.owner, sentAt);
   }
 
   private dismissOverdue(): void {

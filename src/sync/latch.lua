@@ -2,6 +2,9 @@
 -- The round is when the latch was armed. A waiter that finds a new one knows that its own has ended.
 local ROUND_TTL = '86400000'
 
+-- The clock stands still during a batch, which may hold several rounds.
+local rounds = 0
+
 local function countAt(key)
   return math.max(counterAt(key) or 0, 0)
 end
@@ -26,7 +29,8 @@ ops.trySet = withReceipt(function(key, channel, count)
   end
   if count ~= '0' then
     call('set', key, count)
-    call('set', (sideKeys()), digits(micros()), 'px', ROUND_TTL)
+    call('set', (sideKeys()), digits(micros() + rounds), 'px', ROUND_TTL)
+    rounds = rounds + 1
     publish(channel, '1')
   end
   return 1

@@ -63,7 +63,7 @@ local function withdraw(key, initial, size, turn, ticket, stance)
   if anothersTurn or free < tonumber(size) then
     joinLine(turn, ticket, stance, wasCalled)
     if wasCalled and free > 0 then
-      -- Leases are sure to end, so permits are saved up for it. Small requests would starve it otherwise.
+      -- Leased permits come back even after a crash, so they are saved up for it. Small requests would starve it.
       if free + leased() >= tonumber(size) then
         try('set', turn, ticket, 'px', digits(2 * RESERVATION))
         return -RESERVATION
@@ -91,12 +91,12 @@ local function deposit(key, channel, size, kept)
   return 1
 end
 
--- Gives a lease at least `time` from now. It always writes, for WAIT's sake.
+-- Gives a lease at least `time` from now, or else false and when it ended. It always writes, for WAIT's sake.
 local function keepLease(holder, time)
   local leases = KEYS[lastKey]
   local deadline = tonumber(call('zscore', leases, holder))
   if not deadline or deadline <= millis() then
-    return false
+    return false, deadline
   end
   if time ~= '0' then
     -- A server whose memory is full accepts ZADD only from a script that has written already.
@@ -107,8 +107,13 @@ local function keepLease(holder, time)
 end
 
 function ops.lease(key, initial, size, turn, ticket, stance, holder, time)
-  if keepLease(holder, time) then
+  local kept, ended = keepLease(holder, time)
+  if kept then
     return 1
+  end
+  if ended then
+    -- An earlier copy's lease. Writing over it would lose its permits.
+    freePermits(key, sibling('redisson_sc', turn), initial)
   end
   local reply = withdraw(key, initial, size, turn, ticket, stance)
   if reply > 0 then
@@ -191,7 +196,8 @@ end)
 
 ops.set = withReceipt(function(key, channel, _, total)
   freePermits(key, channel, '')
-  return create(key, channel, tonumber(total))
+  create(key, channel, tonumber(total))
+  return 1
 end)
 
 ops.drain = withReceipt(function(key, channel, initial)

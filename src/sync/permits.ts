@@ -66,9 +66,11 @@ export class PermitStore {
   }
 
   /** A change that may shrink it, so that a permit which is given back must not pass on unseen. */
-  resize(operation: Operation, args: string[]): Promise<number> {
+  async resize(operation: Operation, args: string[]): Promise<void> {
     this.engine.endTurn(this.id);
-    return this.change(operation, args);
+    await this.change(operation, args);
+    // A grant that was on its way has begun another.
+    this.engine.endTurn(this.id);
   }
 
   leave(): void {

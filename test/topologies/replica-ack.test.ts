@@ -38,8 +38,11 @@ describe.concurrent('a replica that lags or is frozen', () => {
     const { topology, replica, url } = await replicated(start, { proxied: true });
     const client = start.client({ redis: url });
     const [semaphore, latch] = [client.getSemaphore(name), client.getCountDownLatch('latch')];
+    const expirable = client.getPermitExpirableSemaphore('expirable');
     await topology.lagReplication(200);
     for (const [key, count, change] of [
+      ['expirable', '2', () => expirable.setPermits(2)],
+      ['expirable', '0', () => expirable.setPermits(0)],
       [name, '2', () => semaphore.trySetPermits(2)],
       [name, '1', () => semaphore.acquire()],
       [name, '2', () => semaphore.release()],
@@ -52,6 +55,18 @@ describe.concurrent('a replica that lags or is frozen', () => {
       await change();
       expect(await replica.admin.get(key), String(change)).toBe(count);
     }
+  });
+
+  test('a permit whose lease ends before it is acknowledged is not taken twice', async ({ start, name }) => {
+    const { replica, url } = await replicated(start);
+    const semaphore = start.client({ redis: url }).getSemaphore(name);
+    await semaphore.trySetPermits(5);
+    await replica.server.pause();
+    const served = semaphore.withPermit({ leaseTime: 800 }, () => {});
+    await sleep(2500);
+    await replica.server.resume();
+    await served;
+    expect(await semaphore.availablePermits()).toBe(5);
   });
 
   test('a grant that it does not acknowledge fails and is undone', async ({ start, name }) => {
