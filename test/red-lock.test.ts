@@ -40,6 +40,32 @@ async function startQuorum(start, name, size = 3) {
 }
 
 describe.concurrent('RedLock', () => {
+  test('does not re-enter the same name in another database', async ({ start, name }) => {
+    const { servers } = await startQuorum(start, name);
+    const lockIn = (db, client) =>
+      client.getRedLock(...servers.map(({ url }) => start.client({ redis: `${url}/${db}` }).getLock(name)));
+    const [ours, theirs] = [1, 2].map(() => start.client({ redis: servers[0].url }));
+    await take(lockIn(1, theirs));
+    expect(await lockIn(0, ours).withLock(() => lockIn(1, ours).tryLock())).toBeNull();
+  });
+
+  test('wakes a waiter after tryLock calls have split the vote', async ({ start, name }) => {
+    const { newLock, viaProxies } = await startQuorum(start, name);
+    const waiter = await viaProxies();
+    const triers = [await viaProxies(), await viaProxies(), await viaProxies()];
+    const hold = await take(newLock());
+    const served = waiter.lock.withLock(() => 'served');
+    await sleep(400);
+    // Each trier reaches one server before the waiter does, and the others after it.
+    for (const proxy of waiter.proxies) proxy.delay({ requests: 30 }, 'commands');
+    triers.forEach(({ proxies }, own) =>
+      proxies.forEach((proxy, at) => proxy.delay({ requests: at === own ? 0 : 60 })),
+    );
+    await hold.unlock();
+    await Promise.all(triers.map(({ lock }) => isAvailable(lock)));
+    expect(await promptly(served)).toBe('served');
+  });
+
   test.for([0, 1, 2])(
     'is taken, renewed and released while server %i is frozen',
     async (frozen, { start, name }) => {

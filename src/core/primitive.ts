@@ -14,7 +14,7 @@ export interface Traits {
    * - exclusive: in line, and only the first asks Redis;
    * - counted: in line, and as many ask as there are permits for;
    * - alone: each asks for itself, because Redis keeps the queue;
-   * - filed: the same, but Redis serves them in order, so only the first needs to listen.
+   * - filed: the same, but Redis serves them in order, so at first only the first listens.
    */
   readonly queue: 'exclusive' | 'counted' | 'alone' | 'filed';
   /**
@@ -65,6 +65,12 @@ export abstract class Primitive {
 
   get kind(): Kind {
     return this.traits.kind;
+  }
+
+  /** Equal for the same key on the same server, through whichever client. */
+  get place(): string {
+    const { target, topology } = this.engine.transport;
+    return `${this.key}\0${target.db}\0${topology.identity}`;
   }
 
   /** How many permits it asks for. */

@@ -21,10 +21,8 @@ const PREFERENCE = ['fenced', 'fair', 'lock', 'write', 'read', 'red'];
  */
 export type MultiLock = RLock;
 
-/** Equal for members that are the same key on the same server, through whichever client. */
-function placeOf({ engine, primitive, id }: Member): string {
-  if (primitive.kind === 'red') return id;
-  return `${primitive.key}\0${engine.transport.target.db}\0${engine.transport.topology.identity}`;
+function placeOf({ primitive, id }: Member): string {
+  return primitive.kind === 'red' ? id : primitive.place;
 }
 
 function compare(a: string, b: string): number {

@@ -54,7 +54,7 @@ export class RedPrimitive extends LeasedPrimitive {
     engine: Engine,
     private readonly voters: Voter[],
   ) {
-    const places = voters.map((voter) => `${voter.key}\0${voter.engine.transport.topology.identity}`);
+    const places = voters.map((voter) => voter.place);
     super(engine, TRAITS, voters[0]!.name, `q${places.sort().join('\0')}`);
     this.partners = voters.map((voter) => voter.engine);
     this.majority = Math.floor(voters.length / 2) + 1;
@@ -73,7 +73,7 @@ export class RedPrimitive extends LeasedPrimitive {
       // Only all the answers tell a split from a holder, behind which a waiter should sleep and not poll.
       if (bid.stance === 'rewait' && this.splits >= HASTY_RETREATS && pending > 0 && !impatient)
         return undefined;
-      return this.sharesServer() ? new TypeError(SAME_SERVER) : this.retreat(quorum, owner);
+      return this.sharesServer() ? new TypeError(SAME_SERVER) : this.retreat(quorum, bid);
     });
   }
 
@@ -146,14 +146,18 @@ export class RedPrimitive extends LeasedPrimitive {
   }
 
   /** Gives back the stray votes, and tells when to ask again. */
-  private retreat(quorum: Quorum, owner: string): number {
+  private retreat(quorum: Quorum, { owner, stance }: Bid): number {
     quorum.cancel();
     const refusals: number[] = [];
     this.voters.forEach((voter, server) => {
       const reply = quorum.replies[server];
-      if (reply !== undefined && reply <= 0) refusals.push(-reply);
-      // Quietly, or the waiters would wake each other for ever.
-      else if (quorum.votes[server]!.sentAt > 0) voter.release(owner, 1, RELEASE_PATIENCE);
+      if (reply !== undefined && reply <= 0) {
+        refusals.push(-reply);
+      } else if (quorum.votes[server]!.sentAt > 0) {
+        // Quietly, or the waiters would wake each other for ever. One that will not ask again must wake them.
+        voter.release(owner, 1, RELEASE_PATIENCE);
+        if (stance === 'try') voter.leave();
+      }
     });
     // Whoever got the votes will ask again, or publish a release.
     if (quorum.yes === 0 && (quorum.pending === 0 || quorum.impatient)) return -Math.min(...refusals);
