@@ -33,7 +33,9 @@ export type Call =
   | 'RejectDuplicates'
   | 'leaseTime'
   | 'waitTime'
-  | 'signal';
+  | 'signal'
+  // The critical section alone
+  | 'none';
 
 /**
  * What a holder does. `counter` is GET then SET, which loses updates unless it is exclusive. `gauge` counts

@@ -23,12 +23,15 @@ const probe = (id: string, title: string, probe: Probe, ...targets: Target[]): L
   load(id, title, { probe }, ...targets);
 
 const core: Load[] = [
+  // Two round trips: the most that a lone cycle, or any lock around this section, could reach.
+  load('no-lock', 'GET and SET with no lock', { call: 'none', names: 'shared', section: 'counter' }),
   load(
     'free-1',
     'One flow, fresh names',
     {},
     versusPeers('rate', 0.85, 'npm'),
     versusPeers('rate', undefined, 'java'),
+    versusLoad('rate', 'no-lock'),
   ),
   load(
     'free-256',
@@ -43,6 +46,7 @@ const core: Load[] = [
     { ...HOT, length: 4 },
     versusPeers('rate', 2, 'npm'),
     versusPeers('rate', 2, 'java'),
+    versusLoad('rate', 'no-lock'),
     versusPeers('longest', 10, 'npm'),
     versusPeers('longest', undefined, 'java'),
   ),

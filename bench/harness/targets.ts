@@ -25,7 +25,7 @@ export const versusPeers = (metric: Metric, min?: number, peers: Runtime | 'all'
   min,
   versus: { peers },
 });
-export const versusLoad = (metric: Metric, load: string, min: number): Target => ({
+export const versusLoad = (metric: Metric, load: string, min?: number): Target => ({
   metric,
   min,
   versus: { load },

@@ -80,6 +80,7 @@ await serve(({ endpoint }) => {
       leaseTime: lockWith({ leaseTime: LEASE }),
       waitTime: lockWith({ waitTime: LEASE }),
       signal: lockWith({ signal: new AbortController().signal }),
+      none: async (_name, body) => body(),
     },
     setUp: {
       semaphore: (name, permits) => client.getSemaphore(name).trySetPermits(permits),
