@@ -13,7 +13,7 @@ import type { Place, Waiter } from './waiter.js';
 import { type Sleeper, Wakeups } from './wakeups.js';
 
 /** How long a client may keep a name among its own flows before other clients get their chance. */
-const TURN = 10;
+const TURN = 15;
 /** Most local holds end sooner than this, and need no subscription. */
 const LOCAL_PATIENCE = 25;
 /** After a grant took the last permit, when the next in line asks for itself. */
