@@ -11,7 +11,16 @@ import {
   subscribed,
   take,
 } from './primitives/helpers.js';
-import { criticalSection, sleep, staysPending, test, times, until, within } from './support/index.js';
+import {
+  aborted,
+  criticalSection,
+  sleep,
+  staysPending,
+  test,
+  times,
+  until,
+  within,
+} from './support/index.js';
 
 const membersOf = (name, count = 2) => Array.from({ length: count }, (_, index) => `${name}:${index}`);
 const freed = (redis, ...keys) => until(async () => (await redis.exists(...keys)) === 0, 3000);
@@ -32,6 +41,16 @@ describe.concurrent('MultiLock', () => {
       await hold.unlock();
       expect(await promptly(rivals)).toEqual(['first', 'second']);
     }
+  });
+
+  test('does not re-enter a member that outlasts its lapsed hold', async ({ client, redis, name }) => {
+    const [a, b] = membersOf(name);
+    const lock = client.getMultiLock(a, b);
+    const first = await lock.lock({ leaseTime: 1000 });
+    await client.getLock(b).withLock({ leaseTime: 1500 }, () => {});
+    await aborted(first.signal);
+    await lock.withLock(() => {});
+    expect(await redis.exists(a, b)).toBe(0);
   });
 
   test('holds every member as an ordinary lock, and releases them all', async ({

@@ -39,6 +39,8 @@ export class MultiHold extends BaseHold implements HoldWatcher {
   }
 
   find(engine: Engine, id: string): GrantHold | undefined {
+    // The other members' leases end a moment later. Re-entering one would prolong it, with nobody to release it.
+    if (this.state === 'lapsed') return undefined;
     if (!this.byId) {
       this.byId = new Map();
       for (const member of this.members) {
