@@ -127,16 +127,12 @@ function ops.renew(_, holder, time)
 end
 
 function ops.endLease(key, channel, size, kept, holder)
-  local leases = sideKeys()
-  local exists, deadline = counterAt(key), call('zscore', leases, holder)
-  if not deadline then
-    return 0
-  end
-  call('zrem', leases, holder)
-  if exists then
+  local exists = counterAt(key)
+  local ended = call('zrem', (sideKeys()), holder)
+  if exists and ended == 1 then
     deposit(key, channel, size, kept)
   end
-  return tonumber(deadline) > millis() and 1 or 0
+  return ended
 end
 
 -- For a caller that knows only the permit's id, and so cannot tell a resent request from a second one.
@@ -144,6 +140,8 @@ ops.revoke = withReceipt(function(key, channel, _, id)
   local holder = string.gsub(id, '..', function(hex)
     return string.char(tonumber(hex, 16))
   end)
+  -- Such a caller has no deadline of its own, and learns here that the lease had ended.
+  freePermits(key, channel, '')
   return ops.endLease(key, channel, '1', '0', holder)
 end)
 
