@@ -151,11 +151,8 @@ export class Transport implements LaneOwner {
     call.asking = false;
     if (fault.message.includes('WRONGTYPE')) return call.reject(new KeyConflictError(call.objectName));
     if (word === 'NOSCRIPT') return this.dispatch(call);
-    if (word === 'NOPERM' && !call.alone) {
-      // One forbidden key fails the whole batch.
-      call.alone = true;
-      return this.dispatch(call);
-    }
+    // One forbidden key fails the whole batch.
+    if (word === 'NOPERM' && !call.alone) return this.sendAlone(call);
     if (call.slot < 0 && /CROSSSLOT|same slot/.test(fault.message)) {
       this.slotBound = true;
       return this.dispatch(call);
@@ -168,7 +165,9 @@ export class Transport implements LaneOwner {
         return call.reject(new RedisUnavailableError(call.objectName, advice));
       }
       if (word === 'MOVED' || wasAsking) return this.park(call);
-      call.alone = call.asking = true;
+      // Redis 6.2 says ASK when any key of a batch is missing, though this call's may still be here.
+      if (!call.alone) return this.sendAlone(call);
+      call.asking = true;
       // A node that does not know its own host leaves it out.
       const host = destination!.startsWith(':') ? address.slice(0, address.lastIndexOf(':')) : '';
       return this.routeTo(host + destination!).lane.push(call);
@@ -197,6 +196,11 @@ export class Transport implements LaneOwner {
     if (address === undefined) return this.park(call);
     const { primary, lane, urgentLane } = this.routeTo(address);
     (call.operation.urgent && primary.acksNeeded > 0 ? urgentLane : lane).push(call);
+  }
+
+  private sendAlone(call: Call): void {
+    call.alone = true;
+    this.dispatch(call);
   }
 
   private routeTo(address: string): Route {

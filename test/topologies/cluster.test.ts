@@ -128,6 +128,18 @@ describe.concurrent('a slot that migrates', () => {
     await handOver();
   });
 
+  test("does not follow a neighbour's missing key away from a held lock", async ({ start, name }) => {
+    const cluster = await deploy(start, startCluster());
+    const [holder, rival] = [1, 2].map(() => start.client({ redis: cluster.redis }));
+    await holder.getLock(`{${name}}:held`).lock();
+    await rival.inspect(name);
+    await cluster.beginMigration(name);
+    const holds = await Promise.all(
+      ['held', 'free'].map((each) => rival.getLock(`{${name}}:${each}`).tryLock()),
+    );
+    expect(holds.map(Boolean)).toEqual([false, true]);
+  });
+
   test('grants every primitive by the time it has moved', async ({ start, name }) => {
     const cluster = await deploy(start, startCluster());
     const [a, b] = [1, 2].map(() => start.client({ redis: cluster.redis }));
