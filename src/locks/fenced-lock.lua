@@ -1,11 +1,11 @@
 -- The plain lock, whose grant is a token. Side key: the counter.
-function ops.acquireFenced(key, owner, lease, turn, ticket, stance)
+function ops.acquireFenced(key, owner, lease, turn, ticket, stance, scattered)
   local counter = sideKeys()
   local last = call('get', counter) or '0'
   if not string.find(last, '^%d+$') then
     conflict()
   end
-  local refusal, held = admit(key, owner, lease, turn, ticket, stance)
+  local refusal, held = admit(key, owner, lease, turn, ticket, stance, scattered)
   if refusal then
     return refusal
   end

@@ -28,6 +28,12 @@ local function exclusiveTtl(key)
   return ttl
 end
 
+-- One command tells that the lock is free and that it is nobody's turn. It must not span slots, as it would
+-- for a `scattered` name: after that, Valkey 9.1 refuses the keys of every later script on the node.
+local function isQuiet(key, turn, scattered)
+  return not scattered and try('exists', key, turn) == 0
+end
+
 local function take(key, owner, lease)
   call('hset', key, owner, '1')
   call('pexpire', key, lease)

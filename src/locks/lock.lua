@@ -1,8 +1,8 @@
 -- The plain lock. An attempt gives a positive number, or minus the time after which to ask again.
 
 -- Gives a refusal, or else whether the owner has the lock already.
-local function admit(key, owner, lease, turn, ticket, stance)
-  if try('exists', key, turn) ~= 0 then
+local function admit(key, owner, lease, turn, ticket, stance, scattered)
+  if not isQuiet(key, turn, scattered) then
     local ttl = exclusiveTtl(key)
     if ttl and retake(key, owner, lease) then
       return nil, true
@@ -16,8 +16,8 @@ local function admit(key, owner, lease, turn, ticket, stance)
   stepOutOfLine(turn, ticket, stance)
 end
 
-function ops.acquire(key, owner, lease, turn, ticket, stance)
-  local refusal, held = admit(key, owner, lease, turn, ticket, stance)
+function ops.acquire(key, owner, lease, turn, ticket, stance, scattered)
+  local refusal, held = admit(key, owner, lease, turn, ticket, stance, scattered)
   if not (refusal or held) then
     take(key, owner, lease)
   end

@@ -2,6 +2,7 @@ import type { Engine } from '../core/engine.js';
 import { layout } from '../core/layout.js';
 import type { Bid, Channel, Traits } from '../core/primitive.js';
 import type { Exchange } from '../redis/call.js';
+import { scatters } from '../redis/slots.js';
 import { HashPrimitive, lockScript } from './hash-primitive.js';
 
 const ACQUIRE = lockScript.operation('acquire', { durable: true });
@@ -36,6 +37,12 @@ export class PlainPrimitive extends HashPrimitive {
   }
 
   protected bidArguments({ owner, lease, stance }: Bid): string[] {
-    return [owner, String(lease), layout.turn(this.key), this.engine.ids.ticket, stance];
+    return this.flagged([owner, String(lease), layout.turn(this.key), this.engine.ids.ticket, stance]);
+  }
+
+  /** Tells the script if the turn's key is in another slot than the lock's. */
+  protected flagged(args: string[]): string[] {
+    if (scatters(this.key)) args.push('scattered');
+    return args;
   }
 }

@@ -2,8 +2,8 @@
 -- a client whose turn is over stands aside for a moment instead.
 local STAND_ASIDE = '5'
 
-function ops.vote(key, owner, lease, turn, aside)
-  if try('exists', key, turn) ~= 0 then
+function ops.vote(key, owner, lease, turn, aside, scattered)
+  if not isQuiet(key, turn, scattered) then
     local ttl = exclusiveTtl(key)
     if ttl then
       return retake(key, owner, lease) and 1 or -(ttl + 1)

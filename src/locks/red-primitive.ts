@@ -21,7 +21,11 @@ export const SAME_SERVER = 'The members of a RedLock must be on different server
 /** One server's part in a RedLock. */
 export class Voter extends PlainPrimitive {
   override attempt({ owner, lease }: Pick<Bid, 'owner' | 'lease'>): Exchange {
-    return this.run(VOTE, [this.key], [owner, String(lease), layout.turn(this.key), this.aside()]);
+    return this.run(
+      VOTE,
+      [this.key],
+      this.flagged([owner, String(lease), layout.turn(this.key), this.aside()]),
+    );
   }
 
   override release(owner: string, kept: number, patience: number): Exchange {
