@@ -68,7 +68,8 @@ export class SentinelTopology extends Topology {
       const replicas = (await ask<string[][]>(sentinel, 'REPLICAS')).map(toFields);
       assert.deepEqual(
         [
-          ...peers.map(({ flags }) => flags),
+          // Valkey 9 keeps a peer's verdict on the primary that was replaced.
+          ...peers.map(({ flags }) => flags!.replace(',master_down', '')),
           ...replicas.map((it) => `${it.flags} ${it['master-link-status']}`),
         ],
         [...Array(SENTINELS - 1).fill('sentinel'), ...Array(this.options.replicas).fill('slave ok')],
