@@ -120,7 +120,7 @@ const migration: FaultKind<Servers> = {
     const { moveKeys, finish } = await (topology as ClusterTopology).beginMigration(random.pick(ALL_NAMES));
     for (let step = 0; step < 3; step++) {
       await sleep(random.between(0, 300));
-      await moveKeys(1);
+      await moveKeys((_key, index) => index === 0);
     }
     await finish();
   },

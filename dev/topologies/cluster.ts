@@ -13,8 +13,8 @@ const BUS_OFFSET = 10_000;
 export interface Migration {
   source: RedisNode;
   target: RedisNode;
-  /** Moves up to `count` of the slot's keys, and tells how many it moved. */
-  moveKeys(count: number): Promise<number>;
+  /** Moves the keys of the slot that `isChosen` accepts, or all, in one step. Tells how many it moved. */
+  moveKeys(isChosen?: (key: string, index: number) => boolean): Promise<number>;
   /** Moves the rest and hands the slot over. */
   finish(): Promise<void>;
 }
@@ -75,14 +75,15 @@ export class ClusterTopology extends Topology {
     await cluster(target, 'SETSLOT', slot, 'IMPORTING', await cluster(source, 'MYID'));
     await cluster(source, 'SETSLOT', slot, 'MIGRATING', targetId);
 
-    const moveKeys = async (count: number): Promise<number> => {
-      const keys = (await source.admin.callBuffer('CLUSTER', 'GETKEYSINSLOT', slot, count)) as Buffer[];
+    const moveKeys: Migration['moveKeys'] = async (isChosen = () => true) => {
+      const present = (await source.admin.callBuffer('CLUSTER', 'GETKEYSINSLOT', slot, 1000)) as Buffer[];
+      const keys = present.filter((key, index) => isChosen(key.toString(), index));
       if (keys.length === 0) return 0;
       await source.admin.call('MIGRATE', HOST, target.port, '', 0, 10_000, 'REPLACE', 'KEYS', ...keys);
       return keys.length;
     };
     const finish = async (): Promise<void> => {
-      while (await moveKeys(100));
+      while (await moveKeys());
       for (const node of new Set([target, source, ...primaries])) {
         await cluster(node, 'SETSLOT', slot, 'NODE', targetId);
       }

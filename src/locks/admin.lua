@@ -18,7 +18,7 @@ function ops.inspect(key, side)
     local field, count = fields[at], fields[at + 1]
     local shown = field ~= 'mode' and side ~= 'read'
     if mode and isReader(field) then
-      local left = readerTtl(markerPrefix(''), field, count)
+      local left = readerTtl(key, markerPrefix(''), field, count)
       readersTtl = math.max(readersTtl, left)
       shown = left > 0 and side ~= 'write'
     end

@@ -43,7 +43,7 @@ local function pruneReaders(key, owner, fields)
   local prefix, longest = markerPrefix(owner), 0
   for at = 1, #fields, 2 do
     if isReader(fields[at]) then
-      local ttl = readerTtl(prefix, fields[at], fields[at + 1])
+      local ttl = readerTtl(key, prefix, fields[at], fields[at + 1])
       if ttl <= 0 then
         call('hdel', key, fields[at])
       end

@@ -11,11 +11,15 @@ local function isReader(field)
 end
 
 -- Zero or less if the reader's lease has ended.
-local function readerTtl(prefix, reader, count)
-  local longest = -1
+local function readerTtl(key, prefix, reader, count)
+  local markers, longest = prefix .. reader .. MARKER, -1
   for hold = 1, math.min(tonumber(count) or conflict(), 1000) do
-    local ttl = call('pttl', prefix .. reader .. MARKER .. hold)
+    local ttl = tonumber(try('pttl', markers .. hold)) or -1
     longest = math.max(longest, ttl == 0 and 1 or ttl)
+  end
+  -- While the slot migrates, a missing marker may be on the other node. Redis then refuses to look for two keys.
+  if longest < 0 and not tonumber(try('exists', key, markers .. 1)) then
+    return math.max(call('pttl', key), 1)
   end
   return longest
 end

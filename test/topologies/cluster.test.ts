@@ -10,6 +10,7 @@ import {
   expectEverythingWorks,
   failureOf,
   forEachPrimitive,
+  primitives,
   promptly,
 } from './support.js';
 
@@ -120,12 +121,38 @@ describe.concurrent('a slot that migrates', () => {
     const { handOver } = await contend(holder, waiter, `{${name}}`);
 
     const { moveKeys, finish } = await cluster.beginMigration(name);
-    for (const step of [() => moveKeys(6), () => moveKeys(1000), finish]) {
+    // Whole objects, since one whose keys stay on two nodes for a lease cannot be renewed.
+    const early = primitives(`{${name}}`).filter((_, index) => index % 2);
+    const isEarly = (key: string) => early.some((each) => key.includes(each.name));
+    for (const step of [() => moveKeys(isEarly), () => moveKeys(), finish]) {
       await sleep(LEASE + 200);
       await step();
     }
     await sleep(LEASE + 200);
     await handOver();
+  });
+
+  test.for([
+    ['stays behind', false],
+    ['goes ahead', true],
+  ])("keeps a reader whose marker %s through another's release", async ([, ahead], { start, name }) => {
+    const cluster = await deploy(start, startCluster());
+    const [staying, leaving, writer] = [1, 2, 3].map(() =>
+      start.client({ redis: cluster.redis }).getReadWriteLock(name),
+    );
+    const hold = await staying.readLock().lock();
+    const [marker] = await (await cluster.primary(name)).admin.keys('*rwlock_timeout*');
+    const other = await leaving.readLock().lock();
+
+    const { moveKeys, finish } = await cluster.beginMigration(name);
+    await moveKeys((key) => (key === marker) === ahead);
+    await other.unlock();
+    await finish();
+
+    expect(await writer.writeLock().tryLock()).toBeNull();
+    expect(await writer.readLock().inspect()).toMatchObject({ holders: [{ holdCount: 1 }] });
+    await hold.unlock();
+    expect(await writer.writeLock().tryLock()).not.toBeNull();
   });
 
   test("does not follow a neighbour's missing key away from a held lock", async ({ start, name }) => {
