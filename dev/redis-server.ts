@@ -1,6 +1,7 @@
 // Throwaway Redis servers on loopback, for the tests, the demo and the benchmarks.
 import { spawn } from 'node:child_process';
 import { randomInt } from 'node:crypto';
+import { createSocket } from 'node:dgram';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -60,6 +61,14 @@ function canListen(port: number): Promise<boolean> {
   });
 }
 
+/** Holds the UDP port of the same number, so that no other run puts a server where ours has just crashed. */
+function claim(port: number): Promise<boolean> {
+  return new Promise((resolve) => {
+    const socket = createSocket('udp4').unref();
+    socket.once('error', () => socket.close(() => resolve(false))).bind(port, HOST, () => resolve(true));
+  });
+}
+
 /**
  * A port that is free, as is its Cluster bus port. Both lie below the ephemeral range, so no outgoing
  * connection takes them while a server restarts.
@@ -67,7 +76,8 @@ function canListen(port: number): Promise<boolean> {
 export async function freePort(): Promise<number> {
   for (let tries = 0; tries < 1000; tries++) {
     const port = randomInt(10_000, 20_000);
-    if ((await canListen(port)) && (await canListen(port + CLUSTER_BUS_OFFSET))) return port;
+    if ((await claim(port)) && (await canListen(port)) && (await canListen(port + CLUSTER_BUS_OFFSET)))
+      return port;
   }
   throw new Error(`Cannot listen on ${HOST}.`);
 }
