@@ -18,9 +18,21 @@ function ops.count(key)
   return countAt(key)
 end
 
--- Gives -1 if it is open, else the round, or 0 if Java armed it.
-function ops.round(key)
-  return countAt(key) == 0 and -1 or tonumber(call('get', (sideKeys()))) or 0
+-- Gives 1 if it is open or the round `seen` has ended, else minus the round, which is 0 if Java armed it.
+-- A deposed primary may not know that it was armed. So passing writes, which WAIT then has to confirm.
+function ops.pass(key, seen)
+  local roundKey = sideKeys()
+  if countAt(key) == 0 then
+    try('set', roundKey, '0')
+    call('del', roundKey)
+    return 1
+  end
+  local round = call('get', roundKey)
+  if round and seen ~= '' and round ~= seen then
+    prolong(roundKey, '1')
+    return 1
+  end
+  return -(tonumber(round) or 0)
 end
 
 ops.trySet = withReceipt(function(key, channel, count)

@@ -10,7 +10,7 @@ import latch from './latch.lua';
 
 const script = new Script(receipts, counter, latch);
 const COUNT = script.operation('count');
-const ROUND = script.operation('round');
+const PASS = script.operation('pass', { durable: true });
 const TRY_SET = script.operation('trySet', { durable: true });
 const COUNT_DOWN = script.operation('countDown', { durable: true, patient: true });
 const DELETE = script.operation('delete', { durable: true });
@@ -19,7 +19,7 @@ const TRAITS: Traits = { kind: 'latch', queue: 'counted' };
 
 /** One caller's wait for the round that it first saw to end. It takes nothing, so it has nothing to undo. */
 class Opening extends Primitive {
-  private round: number | undefined;
+  private round = '';
 
   constructor(engine: Engine, name: string) {
     super(engine, TRAITS, name, `l${name}`);
@@ -30,10 +30,11 @@ class Opening extends Primitive {
   }
 
   attempt(): Exchange {
-    const call = this.run(ROUND, [this.key, layout.latchRound(this.key)], []);
-    call.decode = (round) => {
-      this.round ??= round;
-      return round < 0 || (round > 0 && round !== this.round) ? 1 : 0;
+    const call = this.run(PASS, [this.key, layout.latchRound(this.key)], [this.round]);
+    call.decode = (reply) => {
+      if (reply > 0) return reply;
+      this.round ||= String(-reply);
+      return 0;
     };
     return call;
   }

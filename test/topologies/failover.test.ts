@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
 import { startCluster, startReplicated, startSentinel } from '../../dev/topologies.js';
-import { sleep, test, times, until } from '../support/index.js';
+import { sleep, staysPending, test, times, until } from '../support/index.js';
 import { QUICK_FAILOVER, UNAVAILABLE, contend, deploy, failureOf, promptly } from './support.js';
 
 const FAILURES = ['crash', 'freeze', 'isolate', 'manual'] as const;
@@ -129,6 +129,38 @@ describe.concurrent('a primary that has lost its last replica', () => {
     await replica.server.kill();
     await lock.lock({ waitTime: 20_000 });
     expect(performance.now() - lostAt).toBeGreaterThanOrEqual(3000);
+  });
+});
+
+describe.concurrent('a latch that a stale primary does not know', () => {
+  test('does not open on a deposed primary that has yet to miss its replica', async ({ start, name }) => {
+    const topology = await deploy(start, startSentinel(QUICK_FAILOVER));
+    const route = await topology.route();
+    const latch = start.client({ redis: route.redis, outageTimeout: 1500 }).getCountDownLatch(name);
+    expect(await latch.await()).toBe(true);
+
+    for (const node of topology.sentinels) route.proxyOf(node).blackHole();
+    await topology.depose('isolate');
+    await start
+      .client({ redis: topology.redis, ...PATIENT })
+      .getCountDownLatch(name)
+      .trySetCount(1);
+    expect(await failureOf(latch.await({ waitTime: 2500 }))).toMatchObject(UNAVAILABLE);
+  });
+
+  test('does not open on a primary that came back empty and is being replaced', async ({ start, name }) => {
+    const topology = await deploy(start, startSentinel(QUICK_FAILOVER));
+    const latch = start.client({ redis: topology.redis, ...PATIENT }).getCountDownLatch(name);
+    await latch.trySetCount(1);
+    const primary = await topology.primary();
+    primary.peerProxy.cut();
+    await primary.server.restart();
+
+    const opened = latch.await();
+    await until(async () => (await topology.primary()) !== primary, 30_000);
+    expect(await staysPending(opened, 500)).toBe(true);
+    await latch.countDown();
+    expect(await opened).toBe(true);
   });
 });
 
