@@ -45,9 +45,10 @@ export class Worker {
     await this.stop();
     const failures: string[] = [];
     for (const { child, wasKilled } of this.incarnations) {
-      const { code } = await child.exited;
+      const { code, signal } = await child.exited;
       if (wasKilled || code === 0) continue;
-      failures.push(`Worker ${child.pid} ${code === null ? 'did not exit' : 'crashed'}. ${child.output}`);
+      const fate = signal === 'SIGKILL' ? 'did not exit' : `ended with ${signal ?? code}`;
+      failures.push(`Worker ${child.pid} ${fate}. ${child.output}`);
     }
     return failures;
   }
