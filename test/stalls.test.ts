@@ -1,5 +1,5 @@
 // Outages and blocked event loops that begin at awkward moments.
-import { RedisUnavailableError } from 'latchwork';
+import { LockLostError, LockNotHeldError, RedisUnavailableError } from 'latchwork';
 import { describe, expect } from 'vitest';
 import { expectLoss, subscribed, take } from './primitives/helpers.js';
 import { inNewFlow, sleep, test } from './support/index.js';
@@ -85,3 +85,14 @@ test('a fixed lease that another client removes is lost by the next round', asyn
   await expectLoss(hold.signal);
   expect(await lock.tryLock()).not.toBeNull();
 });
+
+test.for(['getLock', 'getMultiLock'])(
+  '%s: a holder that unlocks before its timer has fired is the only one told of the loss',
+  async (factory, { client, name }) => {
+    const lock = client[factory](name);
+    await lock.lock({ leaseTime: 300 });
+    block(300);
+    await expect(lock.unlock()).rejects.toThrow(LockLostError);
+    await expect(inNewFlow(() => lock.unlock())).rejects.toThrow(LockNotHeldError);
+  },
+);

@@ -109,6 +109,8 @@ export class Ledger {
 
   /** `hold` is the innermost that the flow is known to have. */
   private ownHold(flow: Flow, hold: BaseHold, wasRefused: boolean): BaseHold | undefined {
+    // Its lease may have ended with no timer run yet.
+    hold.verify();
     const takenHere = hold.watcher instanceof LockClaim && hold.watcher.ledger === this;
     // An `unlock()` in the `finally` of a failed re-entry is not meant for the hold around it.
     if (wasRefused && !(takenHere && hold.innermost)) return undefined;
