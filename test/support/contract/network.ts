@@ -209,7 +209,7 @@ export function outages({ test }: Suite) {
   });
 }
 
-export function wakeUps({ test }: Suite) {
+export function wakeUps({ test, kind }: Suite) {
   describe('no wake-up is lost', () => {
     test('when the release comes before the subscription', async ({ stage, a }) => {
       const { party, links } = await stage.proxied();
@@ -247,6 +247,9 @@ export function wakeUps({ test }: Suite) {
     test('and waiters do not poll', async ({ stage, a }) => {
       const { party, links } = await stage.proxied();
       const hold = await a.rival().lock();
+      // A vote that the holder has yet to get could go to the waiter, which would then back off as from a split.
+      if (kind.servers)
+        for (const store of stage.stores) await until(async () => (await store.holdCounts(stage.name))[0]);
       const waiter = party.subject().lock();
       await stage.someoneWaits();
       await sleep(300);
