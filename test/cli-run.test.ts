@@ -114,7 +114,7 @@ describe.concurrent('run never lets the command outlive the lock', () => {
   test.for([[[]], [['--once-within', '1m']]])(
     'a cut link kills it and its child: %j',
     async ([mode], { launch, proxy, name }) => {
-      const cli = launch(['run', name, ...quick, ...mode, '--timeout', '1s', ...STUBBORN_FAMILY], {
+      const cli = launch(['run', name, ...quick, ...mode, ...STUBBORN_FAMILY], {
         REDIS_URL: proxy.url,
       });
       const family = await familyOf(cli);

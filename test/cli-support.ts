@@ -11,7 +11,10 @@ function startCli(args, env) {
   child.stderr.on('data', (chunk) => (seen.stderr += chunk));
   child.stdin.on('error', () => {});
   const done = new Promise((resolve) => child.once('close', (code) => resolve({ code, ...seen })));
-  const printed = (pattern, stream = 'stdout') => until(() => seen[stream].match(pattern), 20_000);
+  const printed = (pattern, stream = 'stdout') =>
+    until(() => seen[stream].match(pattern), 20_000).catch((cause) => {
+      throw new Error(`It never printed ${pattern}, but ${JSON.stringify(seen)}`, { cause });
+    });
   return { child, seen, done, printed };
 }
 
