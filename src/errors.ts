@@ -22,6 +22,8 @@ export function quote(name: string): string {
 
 /** The base of Latchwork's errors. Bad input gets a plain `TypeError` or `RangeError` instead. */
 export abstract class LatchworkError extends Error {
+  /** The name of its class. */
+  abstract override readonly name: string;
   /** Tells the errors apart, and never changes between releases. */
   abstract readonly code: ErrorCode;
   /** The name of the lock, semaphore or latch. */
