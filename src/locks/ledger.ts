@@ -128,6 +128,8 @@ export class Ledger {
   private holdOfUnknownCaller(flow: Flow, hasReleased: boolean): BaseHold | undefined {
     const { taken = [] } = this;
     const last = taken.at(-1);
+    // If its lease has ended, this raises a doubt.
+    last?.hold!.verify();
     if (!last || this.doubts > 0 || (hasReleased && this.wary && last.origin !== flow)) return undefined;
     // One reader's hold can stand in for another's only if all are renewed alike.
     const expires = ({ hold }: LockClaim): boolean => hold instanceof GrantHold && hold.renewUntil < Infinity;
