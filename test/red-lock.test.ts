@@ -138,6 +138,23 @@ describe.concurrent('RedLock', () => {
     expect(requests.length).toBeLessThan(30);
   });
 
+  test("a straggler's retry does not undo a later hold count", async ({ start, name }) => {
+    const { viaProxies, votesBecome, raws } = await startQuorum(start, name);
+    const { lock, proxies } = await viaProxies();
+    await lock.lock();
+    await votesBecome('111');
+    for (let round = 0; round < 3; round++) {
+      proxies[2].cut();
+      await lock.lock();
+      await sleep(800);
+      proxies[2].heal();
+      await lock.unlock();
+      await sleep(400);
+      await until(async () => (await raws[2].hvals(name))[0] === '1', 4000);
+    }
+    await expect(raws[2].hvals(name)).resolves.toEqual(['1']);
+  });
+
   test('split votes resolve', async ({ start, name }) => {
     const { viaProxies, votesBecome } = await startQuorum(start, name);
     const contenders = [];

@@ -18,8 +18,8 @@ export class Quorum extends Alarm implements Exchange {
   pending: number;
   /** A majority has answered, and the rest have had their time. */
   impatient = false;
+  settled = false;
   private error: Error | undefined;
-  private settled = false;
   private onReply: (reply: number) => void = noop;
   private onError: (error: Error) => void = noop;
 

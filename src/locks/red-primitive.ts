@@ -52,6 +52,7 @@ export class RedPrimitive extends LeasedPrimitive {
   readonly majority: number;
   override readonly partners: readonly Engine[];
   private ballot: Ballot | undefined;
+  private lastRecount: Quorum | undefined;
   private splits = 0;
 
   constructor(
@@ -99,8 +100,10 @@ export class RedPrimitive extends LeasedPrimitive {
   }
 
   override recount(owner: string, count: number, lease: number, patience: number): Exchange {
+    // A straggler that is sent again would write its old count over this one.
+    if (this.lastRecount?.settled) this.lastRecount.cancel();
     const votes = this.voters.map((voter) => voter.recount(owner, count, lease, patience));
-    return this.quorum(votes, (quorum) => this.stillHeld(quorum));
+    return (this.lastRecount = this.quorum(votes, (quorum) => this.stillHeld(quorum)));
   }
 
   release(owner: string, kept: number, patience: number): Exchange {
