@@ -155,6 +155,26 @@ describe.concurrent('a slot that migrates', () => {
     expect(await writer.writeLock().tryLock()).not.toBeNull();
   });
 
+  test('tells a reader whose keys stay apart for a lease, before a writer gets in', async ({
+    start,
+    name,
+  }) => {
+    const cluster = await deploy(start, startCluster());
+    const [reader, writer] = [1, 2].map(() =>
+      start
+        .client({ redis: cluster.redis, watchdogTimeout: LEASE })
+        .on('lost', () => {})
+        .getReadWriteLock(name),
+    );
+    const { signal } = await reader.readLock().lock();
+    const { moveKeys, finish } = await cluster.beginMigration(name);
+    await moveKeys((key) => key === name);
+    const toldFirst = writer.writeLock().withLock(() => signal.aborted);
+    await sleep(LEASE + 200);
+    await finish();
+    expect(await toldFirst).toBe(true);
+  });
+
   test("does not follow a neighbour's missing key away from a held lock", async ({ start, name }) => {
     const cluster = await deploy(start, startCluster());
     const [holder, rival] = [1, 2].map(() => start.client({ redis: cluster.redis }));
