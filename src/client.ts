@@ -1,6 +1,6 @@
 import { EventEmitter } from 'eventemitter3';
 import { Engine } from './core/engine.js';
-import { currentFlow, detach, runIn } from './core/flow.js';
+import { currentFlow, detach, runIn } from './ownership/flow.js';
 import {
   checkBoolean,
   checkCount,
@@ -10,7 +10,7 @@ import {
   checkName,
   checkOptions,
   type Duration,
-} from './core/options.js';
+} from './options.js';
 import { Reporter } from './core/reporter.js';
 import type { ClientEvents } from './events.js';
 import { forceUnlock, inspectLock, type ListedLock, listLocks } from './locks/admin.js';

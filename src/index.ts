@@ -1,6 +1,6 @@
 export { type Client, type ClientOptions, type CloseOptions, createClient } from './client.js';
 export { currentHold, type Hold } from './core/hold.js';
-export type { Duration, LockOptions, WaitOptions } from './core/options.js';
+export type { Duration, LockOptions, WaitOptions } from './options.js';
 export {
   ClientClosedError,
   DuplicateCallError,

@@ -1,10 +1,10 @@
 import { type LockLostError, LockNotHeldError } from '../errors.js';
 import type { Engine } from './engine.js';
-import { startTracking, stopTracking } from './flow.js';
+import { startTracking, stopTracking } from '../ownership/flow.js';
 import type { Grant } from './grant.js';
 import { BaseHold, type LockIdentity } from './hold.js';
 import { watchdogLease } from './lease.js';
-import type { Terms } from './options.js';
+import type { Terms } from '../options.js';
 import type { Subject } from './reporter.js';
 
 // A former holder must be recognized until it unlocks, or until none of its code can run any more.

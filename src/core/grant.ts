@@ -1,10 +1,10 @@
 import { LockLostError, quote } from '../errors.js';
 import { type Exchange, replyOf } from '../redis/call.js';
 import { now } from '../util/time.js';
-import { Alarm } from './alarms.js';
+import { Alarm } from '../util/alarms.js';
 import { GrantHold } from './grant-hold.js';
 import { deadlineOf } from './lease.js';
-import type { Terms } from './options.js';
+import type { Terms } from '../options.js';
 import type { LeasedPrimitive } from './primitive.js';
 import type { Reentries } from './reentries.js';
 

@@ -1,8 +1,8 @@
 import type { LockLostError } from '../errors.js';
 import type { Engine } from './engine.js';
-import { type Claim, currentFlow, type Flow, runIn, withClaim } from './flow.js';
+import { type Claim, currentFlow, type Flow, runIn, withClaim } from '../ownership/flow.js';
 import type { GrantHold } from './grant-hold.js';
-import { checkFunction, checkLease, type Duration } from './options.js';
+import { checkFunction, checkLease, type Duration } from '../options.js';
 import type { Subject } from './reporter.js';
 
 /** One acquisition of a lock. */

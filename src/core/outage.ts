@@ -2,7 +2,7 @@ import { RedisUnavailableError } from '../errors.js';
 import { isPassing } from '../redis/faults.js';
 import type { List } from '../util/list.js';
 import { now } from '../util/time.js';
-import { Alarm } from './alarms.js';
+import { Alarm } from '../util/alarms.js';
 import type { Engine } from './engine.js';
 import type { Waiter } from './waiter.js';
 

@@ -1,8 +1,8 @@
 import type { Kind } from '../events.js';
 import type { Call, Exchange } from '../redis/call.js';
-import type { Operation } from '../redis/script.js';
+import type { Operation } from '../redis/scripts/script.js';
 import type { Engine } from './engine.js';
-import type { Flow } from './flow.js';
+import type { Flow } from '../ownership/flow.js';
 import type { Grant } from './grant.js';
 import { layout } from './layout.js';
 

@@ -1,5 +1,5 @@
 import { type Call, replyOf } from '../redis/call.js';
-import type { Operation } from '../redis/script.js';
+import type { Operation } from '../redis/scripts/script.js';
 import { randomId } from '../util/ids.js';
 import type { Engine } from './engine.js';
 import { layout } from './layout.js';

@@ -1,7 +1,7 @@
 import { List } from '../util/list.js';
 import { noop } from '../util/noop.js';
 import { now } from '../util/time.js';
-import { Alarm } from './alarms.js';
+import { Alarm } from '../util/alarms.js';
 import { GrantHold } from './grant-hold.js';
 import type { Grant } from './grant.js';
 import { findHold } from './hold.js';

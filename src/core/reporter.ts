@@ -2,7 +2,7 @@ import type { EventEmitter } from 'eventemitter3';
 import type { LockLostError } from '../errors.js';
 import type { ClientEvents, WaitEvent, Warner, Warning, WarningCode } from '../events.js';
 import { now } from '../util/time.js';
-import { runIn } from './flow.js';
+import { runIn } from '../ownership/flow.js';
 
 export type Subject = Readonly<Pick<WaitEvent, 'name' | 'kind'>>;
 

@@ -5,7 +5,7 @@ import { now } from '../util/time.js';
 import { GrantHold } from './grant-hold.js';
 import { Grant } from './grant.js';
 import { deadlineOf } from './lease.js';
-import { ANSWER_TIME } from './options.js';
+import { ANSWER_TIME } from '../options.js';
 import { isOutage, Outage } from './outage.js';
 import { LeasedPrimitive, type Primitive, type Stance, waitsAlone } from './primitive.js';
 import { untilSelfWait } from './self-wait.js';

@@ -2,12 +2,12 @@ import { RedisUnavailableError } from '../errors.js';
 import type { Exchange } from '../redis/call.js';
 import type { Linked } from '../util/list.js';
 import { now } from '../util/time.js';
-import { type Abortable, SignalWatch } from './abort.js';
-import { Alarm } from './alarms.js';
-import type { Flow } from './flow.js';
+import { type Abortable, SignalWatch } from '../util/abort.js';
+import { Alarm } from '../util/alarms.js';
+import type { Flow } from '../ownership/flow.js';
 import type { GrantHold } from './grant-hold.js';
 import { watchdogLease } from './lease.js';
-import type { Terms } from './options.js';
+import type { Terms } from '../options.js';
 import type { Bid, Primitive, Stance } from './primitive.js';
 
 /** One more look at the socket, in case it was our own event loop that stalled. */

@@ -1,7 +1,7 @@
 import type { Subscriber } from '../pubsub/subscriber.js';
 import type { Listener, Topic } from '../pubsub/topic.js';
 import { now } from '../util/time.js';
-import { Alarm } from './alarms.js';
+import { Alarm } from '../util/alarms.js';
 import type { Primitive } from './primitive.js';
 
 /** The longest sleep, in case a message was lost. */

@@ -1,5 +1,5 @@
 import { now, setTimeout } from '../util/time.js';
-import { Alarm } from './alarms.js';
+import { Alarm } from '../util/alarms.js';
 import type { Engine } from './engine.js';
 import type { Grant } from './grant.js';
 

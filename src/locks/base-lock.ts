@@ -1,5 +1,5 @@
 import type { Engine } from '../core/engine.js';
-import { currentFlow, type Flow, mark } from '../core/flow.js';
+import { currentFlow, type Flow, mark } from '../ownership/flow.js';
 import { type BaseHold, type Hold, whileHolding } from '../core/hold.js';
 import {
   checkTerms,
@@ -9,7 +9,7 @@ import {
   type Terms,
   TRY_ONCE,
   WAIT_FOR_EVER,
-} from '../core/options.js';
+} from '../options.js';
 import { LockTimeoutError } from '../errors.js';
 import { Ledger, LockClaim } from './ledger.js';
 import type { Inspection, RLock } from './rlock.js';

@@ -2,7 +2,7 @@ import type { Engine } from '../core/engine.js';
 import { layout } from '../core/layout.js';
 import type { Bid, Channel, Traits } from '../core/primitive.js';
 import type { Exchange } from '../redis/call.js';
-import { Script } from '../redis/script.js';
+import { Script } from '../redis/scripts/script.js';
 import fairLock from './fair-lock.lua';
 import { HashPrimitive } from './hash-primitive.js';
 import hash from './hash.lua';

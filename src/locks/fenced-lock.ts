@@ -1,5 +1,5 @@
 import type { Engine } from '../core/engine.js';
-import type { Flow } from '../core/flow.js';
+import type { Flow } from '../ownership/flow.js';
 import type { Grant } from '../core/grant.js';
 import type { Hold } from '../core/hold.js';
 import { layout } from '../core/layout.js';

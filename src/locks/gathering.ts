@@ -1,7 +1,7 @@
-import type { Flow } from '../core/flow.js';
+import type { Flow } from '../ownership/flow.js';
 import type { GrantHold } from '../core/grant-hold.js';
 import { findHold } from '../core/hold.js';
-import type { Terms } from '../core/options.js';
+import type { Terms } from '../options.js';
 import type { LeasedPrimitive } from '../core/primitive.js';
 import { RedisUnavailableError } from '../errors.js';
 import { now, sleep } from '../util/time.js';

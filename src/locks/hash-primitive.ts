@@ -2,7 +2,7 @@ import type { Engine } from '../core/engine.js';
 import { LeasedPrimitive, type Traits } from '../core/primitive.js';
 import turns from '../core/turns.lua';
 import type { Exchange } from '../redis/call.js';
-import { Script } from '../redis/script.js';
+import { Script } from '../redis/scripts/script.js';
 import fencedLock from './fenced-lock.lua';
 import hash from './hash.lua';
 import lock from './lock.lua';

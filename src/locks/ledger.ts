@@ -1,4 +1,4 @@
-import { type Claim, type Flow, startTracking, stopTracking } from '../core/flow.js';
+import { type Claim, type Flow, startTracking, stopTracking } from '../ownership/flow.js';
 import { GrantHold } from '../core/grant-hold.js';
 import type { BaseHold, HoldWatcher, LockIdentity } from '../core/hold.js';
 import { LockLostError, LockNotHeldError } from '../errors.js';

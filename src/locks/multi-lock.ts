@@ -1,8 +1,8 @@
 import type { Engine } from '../core/engine.js';
-import type { Flow } from '../core/flow.js';
+import type { Flow } from '../ownership/flow.js';
 import type { GrantHold } from '../core/grant-hold.js';
 import { type BaseHold, findHold } from '../core/hold.js';
-import type { Terms } from '../core/options.js';
+import type { Terms } from '../options.js';
 import { ClientClosedError } from '../errors.js';
 import { now } from '../util/time.js';
 import { combineInspections } from './admin.js';

@@ -1,4 +1,4 @@
-import { Alarm, type Alarms } from '../core/alarms.js';
+import { Alarm, type Alarms } from '../util/alarms.js';
 import type { Exchange } from '../redis/call.js';
 import { noop } from '../util/noop.js';
 import { now } from '../util/time.js';

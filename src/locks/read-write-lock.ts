@@ -1,12 +1,12 @@
 import type { Engine } from '../core/engine.js';
-import type { Flow } from '../core/flow.js';
+import type { Flow } from '../ownership/flow.js';
 import type { Grant } from '../core/grant.js';
 import { findHold } from '../core/hold.js';
 import { layout } from '../core/layout.js';
 import type { Bid, Channel, Traits } from '../core/primitive.js';
 import { LockUpgradeError } from '../errors.js';
 import type { Exchange } from '../redis/call.js';
-import { Script } from '../redis/script.js';
+import { Script } from '../redis/scripts/script.js';
 import { HashPrimitive, lockId } from './hash-primitive.js';
 import hash from './hash.lua';
 import heartbeats from './heartbeats.lua';

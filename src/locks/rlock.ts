@@ -1,5 +1,5 @@
 import type { Hold } from '../core/hold.js';
-import type { LockOptions } from '../core/options.js';
+import type { LockOptions } from '../options.js';
 
 /** Who someone is, as far as Redis knows. */
 export interface Owner {

@@ -1,7 +1,7 @@
 import type { Engine } from '../core/engine.js';
-import type { Flow } from '../core/flow.js';
+import type { Flow } from '../ownership/flow.js';
 import type { Hold } from '../core/hold.js';
-import type { Terms } from '../core/options.js';
+import type { Terms } from '../options.js';
 import type { LeasedPrimitive } from '../core/primitive.js';
 import type { Outcome } from '../core/waiter.js';
 import { forceUnlock, inspectLock } from './admin.js';

@@ -8,7 +8,7 @@ import {
   checkTerms,
   type Duration,
   SCOPED,
-} from '../core/options.js';
+} from '../options.js';
 import { DuplicateCallError } from '../errors.js';
 import { type AsyncMethodDecorator, decorateWith } from './decorate.js';
 import { runUnlessDuplicate } from './run-once.js';

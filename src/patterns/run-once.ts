@@ -2,19 +2,12 @@ import { isDate } from 'node:util/types';
 import type { Engine } from '../core/engine.js';
 import { whileHolding } from '../core/hold.js';
 import { layout } from '../core/layout.js';
-import {
-  checkFunction,
-  checkLease,
-  checkOptions,
-  type Duration,
-  type Terms,
-  TRY_ONCE,
-} from '../core/options.js';
+import { checkFunction, checkLease, checkOptions, type Duration, type Terms, TRY_ONCE } from '../options.js';
 import type { Bid, Channel, Traits } from '../core/primitive.js';
 import { HashPrimitive } from '../locks/hash-primitive.js';
 import hash from '../locks/hash.lua';
 import type { Exchange } from '../redis/call.js';
-import { Script } from '../redis/script.js';
+import { Script } from '../redis/scripts/script.js';
 import type { LeaseContext } from '../sync/semaphore.js';
 import runOnceLua from './run-once.lua';
 

@@ -1,6 +1,6 @@
 import type { Linked } from '../util/list.js';
 import { noop } from '../util/noop.js';
-import type { Operation } from './script.js';
+import type { Operation } from './scripts/script.js';
 
 /** A request under way. It settles later than the code that made it, and at most once. */
 export interface Exchange<Reply = number> {

@@ -7,7 +7,7 @@ import type { Call } from './call.js';
 import type { Connection } from './connection.js';
 import { isReplyError, withoutCommand } from './faults.js';
 import type { Primary } from './primary.js';
-import type { Program, Script } from './script.js';
+import type { Program, Script } from './scripts/script.js';
 import { slotOf, tagOfSlot } from './slots.js';
 
 export const BATCH_SIZE = 64;

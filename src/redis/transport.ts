@@ -9,7 +9,7 @@ import { type Connection, Dialer } from './connection.js';
 import { Doubt, isPassing, LastingFault, withoutCommand } from './faults.js';
 import { Lane, type LaneOwner } from './lane.js';
 import { Primary, type ReplicaAck } from './primary.js';
-import type { Operation } from './script.js';
+import type { Operation } from './scripts/script.js';
 import { slotOf, tagOfSlot } from './slots.js';
 import { type RedisTarget, resolveTarget, type Target } from './target.js';
 import type { Topology } from './topology.js';

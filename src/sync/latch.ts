@@ -1,10 +1,10 @@
 import type { Engine } from '../core/engine.js';
 import { layout } from '../core/layout.js';
-import { checkCount, checkTerms, WAIT_FOR_EVER, WAIT_OPTIONS, type WaitOptions } from '../core/options.js';
+import { checkCount, checkTerms, WAIT_FOR_EVER, WAIT_OPTIONS, type WaitOptions } from '../options.js';
 import { type Channel, Primitive, type Traits } from '../core/primitive.js';
 import { type Exchange, replyOf } from '../redis/call.js';
-import receipts from '../redis/receipts.lua';
-import { type Operation, Script } from '../redis/script.js';
+import receipts from '../redis/scripts/receipts.lua';
+import { type Operation, Script } from '../redis/scripts/script.js';
 import counter from './counter.lua';
 import latch from './latch.lua';
 

@@ -1,5 +1,5 @@
 import type { GrantHold } from '../core/grant-hold.js';
-import type { Terms } from '../core/options.js';
+import type { Terms } from '../options.js';
 import { type Bid, type Channel, LeasedPrimitive, Primitive, type Traits } from '../core/primitive.js';
 import type { Receipt } from '../core/receipts.js';
 import { LockTimeoutError } from '../errors.js';

@@ -11,7 +11,7 @@ import {
   SCOPED,
   TRY_ONCE,
   WAIT_FOR_EVER,
-} from '../core/options.js';
+} from '../options.js';
 import type { Traits } from '../core/primitive.js';
 import { LockNotHeldError } from '../errors.js';
 import { LeasedPermits } from './permit-primitives.js';

@@ -1,10 +1,10 @@
 import type { Engine } from '../core/engine.js';
 import { layout } from '../core/layout.js';
-import { checkCount, checkOptions } from '../core/options.js';
+import { checkCount, checkOptions } from '../options.js';
 import turns from '../core/turns.lua';
 import { replyOf } from '../redis/call.js';
-import receipts from '../redis/receipts.lua';
-import { type Operation, Script } from '../redis/script.js';
+import receipts from '../redis/scripts/receipts.lua';
+import { type Operation, Script } from '../redis/scripts/script.js';
 import { noop } from '../util/noop.js';
 import counter from './counter.lua';
 import permits from './permits.lua';

@@ -13,7 +13,7 @@ import {
   WAIT_FOR_EVER,
   WAIT_OPTIONS,
   type WaitOptions,
-} from '../core/options.js';
+} from '../options.js';
 import type { Traits } from '../core/primitive.js';
 import { LockTimeoutError } from '../errors.js';
 import { LeasedPermits, UnownedPermits } from './permit-primitives.js';

@@ -1,4 +1,4 @@
 import { startSentinel } from '../../dev/topologies.js';
-import { describeContract } from '../support/contract/index.js';
+import { describeContract } from '../contract/index.js';
 
 describeContract('the contract on Sentinel', () => startSentinel());

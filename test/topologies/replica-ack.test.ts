@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
 import { type FaultProxy, startProxy } from '../../dev/proxy.js';
 import { type TopologyOptions, startReplicated } from '../../dev/topologies.js';
-import { Store } from '../support/contract/store.js';
+import { Store } from '../contract/store.js';
 import { type Client, type Resources, aborted, sleep, test, times, until, within } from '../support/index.js';
 import {
   TICK,

@@ -1,10 +1,10 @@
 import { expect } from 'vitest';
 import type { RedisNode, Topology } from '../../dev/topologies.js';
-import { DEFINITIONS, KINDS } from '../support/contract/kinds.js';
-import { promptly } from '../support/contract/stage.js';
+import { DEFINITIONS, KINDS } from '../contract/kinds.js';
+import { promptly } from '../contract/stage.js';
 import { type Client, type Resources, inNewFlow, staysPending } from '../support/index.js';
 
-export { eventually, failureOf, promptly } from '../support/contract/stage.js';
+export { eventually, failureOf, promptly } from '../contract/stage.js';
 
 export const UNAVAILABLE = { code: 'REDIS_UNAVAILABLE' };
 export const TICK = Date.now();

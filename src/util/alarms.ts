@@ -1,0 +1,76 @@
+import { clearTimeout, now, setTimeout } from './time.js';
+
+const LONGEST_TIMER = 2 ** 31 - 1;
+/** How long the timer outlives the last alarm. Setting and clearing it would show in a lone lock's cycle. */
+const LINGER = 50;
+
+export abstract class Alarm {
+  dueAt = 0;
+  /** Its index in the heap, or -1 when it is not set. */
+  position = -1;
+  abstract ring(): void;
+}
+
+/** Every deadline of a client, in a binary heap behind one timer. */
+export class Alarms {
+  private readonly heap: Alarm[] = [];
+  private timer: NodeJS.Timeout | undefined;
+  private timerAt = Infinity;
+  private lingering = false;
+
+  set(alarm: Alarm, dueAt: number): void {
+    alarm.dueAt = dueAt;
+    this.place(alarm, alarm.position < 0 ? this.heap.length : alarm.position);
+    if (dueAt < this.timerAt) this.arm(dueAt);
+  }
+
+  clear(alarm: Alarm): void {
+    if (alarm.position < 0) return;
+    const last = this.heap.pop()!;
+    if (last !== alarm) this.place(last, alarm.position);
+    alarm.position = -1;
+    if (this.heap.length > 0 || this.lingering) return;
+    this.arm(Math.min(this.timerAt, now() + LINGER));
+    this.lingering = true;
+  }
+
+  private place(alarm: Alarm, from: number): void {
+    const { heap } = this;
+    let at = from;
+    while (at > 0 && heap[(at - 1) >> 1]!.dueAt > alarm.dueAt) at = this.move((at - 1) >> 1, at);
+    for (let child = 2 * at + 1; at >= from && child < heap.length; child = 2 * at + 1) {
+      if (child + 1 < heap.length && heap[child + 1]!.dueAt < heap[child]!.dueAt) child++;
+      if (heap[child]!.dueAt >= alarm.dueAt) break;
+      at = this.move(child, at);
+    }
+    heap[at] = alarm;
+    alarm.position = at;
+  }
+
+  private move(from: number, to: number): number {
+    (this.heap[to] = this.heap[from]!).position = to;
+    return from;
+  }
+
+  private arm(at: number): void {
+    clearTimeout(this.timer);
+    this.timerAt = at;
+    const delay = Math.min(Math.max(Math.ceil(at - now()), 1), LONGEST_TIMER);
+    // Whatever has an alarm also has a socket or a retry, and those keep the process alive.
+    this.timer = setTimeout(() => this.fire(), delay).unref();
+  }
+
+  private fire(): void {
+    const time = now();
+    // Neither `set` nor `clear` touches the timer while alarms ring.
+    this.timerAt = -Infinity;
+    this.lingering = true;
+    for (let alarm = this.heap[0]; alarm && alarm.dueAt <= time; alarm = this.heap[0]) {
+      this.clear(alarm);
+      alarm.ring();
+    }
+    this.timerAt = Infinity;
+    this.lingering = false;
+    if (this.heap[0]) this.arm(this.heap[0].dueAt);
+  }
+}

@@ -1,0 +1,162 @@
+import { describe, expect } from 'vitest';
+import { isRunning, ps, test } from './support.js';
+import { sleep, until } from '../support/index.js';
+
+const sh = (script) => ['--', 'sh', '-c', script];
+/** A shell and its child, which both ignore SIGTERM and print their pids. */
+const STUBBORN_FAMILY = sh('trap "" TERM; sleep 60 & echo $$ $!; wait');
+
+async function familyOf(cli) {
+  const [, ...pids] = await cli.printed(/(\d+) (\d+)\n/);
+  expect(pids.filter(isRunning)).toEqual(pids);
+  return pids;
+}
+
+const ended = (pids) => until(() => !pids.some(isRunning));
+
+describe.concurrent('run', () => {
+  test('holds the lock, passes on streams and exit code, and releases', async ({ launch, client, name }) => {
+    const cli = launch(['run', name, ...sh('echo started; read word; echo $word >&2; exit 3')]);
+    await cli.printed(/started/);
+    expect((await client.inspect(name)).holders).toMatchObject([{ pid: cli.child.pid }]);
+    cli.child.stdin.end('hello\n');
+    expect(await cli.done).toEqual({ code: 3, stdout: 'started\n', stderr: 'hello\n' });
+    expect(await client.inspect(name)).toBeNull();
+  });
+
+  test("uses no shell, and leaves the command's options alone", async ({ latchwork, name }) => {
+    const result = await latchwork('run', name, '--', 'printf', '[%s]', '$HOME; *', '--json', '--', '');
+    expect(result).toEqual({ code: 0, stdout: '[$HOME; *][--json][--][]', stderr: '' });
+  });
+
+  test('--json reports on stderr', async ({ latchwork, name }) => {
+    const { code, stdout, stderr } = await latchwork('run', name, '--json', ...sh('echo out; kill -KILL $$'));
+    expect([code, stdout, JSON.parse(stderr)]).toEqual([137, 'out\n', { name, ran: true, exitCode: 137 }]);
+  });
+
+  test.for([
+    ['no-such-program', 127],
+    ['./package.json', 126],
+  ])('%s exits with %i and releases', async ([program, code], { latchwork, redis, name }) => {
+    expect((await latchwork('run', name, '--', program)).code).toBe(code);
+    expect(await redis.exists(name)).toBe(0);
+  });
+
+  test('waits for the lock, for as long as --wait allows', async ({ latchwork, client, redis, name }) => {
+    const hold = await client.getLock(name).lock();
+    for (const wait of ['0', '100ms']) {
+      expect(await latchwork('run', name, '--wait', wait, '--', 'echo')).toMatchObject({
+        code: 75,
+        stdout: '',
+      });
+    }
+    const patient = latchwork('run', name, '--', 'echo', 'ran');
+    await until(async () => (await redis.pubsub('CHANNELS', `*${name}*`)).length);
+    await hold.unlock();
+    expect(await patient).toMatchObject({ code: 0, stdout: 'ran\n' });
+  });
+
+  test('a signal ends the wait', async ({ launch, client, redis, name }) => {
+    await client.getLock(name).lock();
+    const cli = launch(['run', name, '--', 'echo', 'ran']);
+    await until(async () => (await redis.pubsub('CHANNELS', `*${name}*`)).length);
+    cli.child.kill('SIGINT');
+    expect(await cli.done).toEqual({ code: 130, stdout: '', stderr: '' });
+  });
+
+  test.for(['TERM', 'INT', 'HUP'])(
+    'passes on SIG%s, and holds on meanwhile',
+    async (signal, { launch, redis, name }) => {
+      const script = `trap 'echo caught; read _; exit 7' ${signal}; echo ready; while :; do sleep 0.1; done`;
+      const cli = launch(['run', name, ...sh(script)]);
+      await cli.printed(/ready/);
+      cli.child.kill(`SIG${signal}`);
+      await cli.printed(/caught/);
+      expect(await redis.exists(name)).toBe(1);
+      cli.child.stdin.end();
+      expect((await cli.done).code).toBe(7);
+      expect(await redis.exists(name)).toBe(0);
+    },
+  );
+
+  test('renews past the lease, even after Ctrl-Z', async ({ launch, redis, name }) => {
+    const cli = launch(['run', name, '--lease', '2s', ...sh('echo ready; cat')]);
+    await cli.printed(/ready/);
+    cli.child.kill('SIGTSTP');
+    await sleep(2500);
+    expect(await redis.exists(name)).toBe(1);
+    cli.child.stdin.end();
+    expect((await cli.done).code).toBe(0);
+  });
+
+  test('hides --url from ps', async ({ launch, server, name }) => {
+    const cli = launch(['run', name, '--url', server.url, ...sh('echo ready; cat')]);
+    await cli.printed(/ready/);
+    expect(ps(cli.child.pid, 'args').trim()).toBe(`latchwork run ${name}`);
+  });
+});
+
+describe.concurrent('run never lets the command outlive the lock', () => {
+  const quick = ['--lease', '2s', '--kill-after', '200ms'];
+
+  test('a loss gives it SIGTERM, and exit code 76 even if it then succeeds', async ({
+    launch,
+    client,
+    name,
+  }) => {
+    const script = 'trap "echo stopping; exit 0" TERM; echo ready; while :; do sleep 0.1; done';
+    const cli = launch(['run', name, '--lease', '2s', ...sh(script)]);
+    await cli.printed(/ready/);
+    await client.forceUnlock(name);
+    expect(await cli.done).toMatchObject({ code: 76, stdout: 'ready\nstopping\n' });
+  });
+
+  test.for([[[]], [['--once-within', '1m']]])(
+    'a cut link kills it and its child: %j',
+    async ([mode], { launch, proxy, name }) => {
+      const cli = launch(['run', name, ...quick, ...mode, ...STUBBORN_FAMILY], {
+        REDIS_URL: proxy.url,
+      });
+      const family = await familyOf(cli);
+      proxy.blackHole();
+      await ended(family);
+      expect((await cli.done).code).toBe(76);
+    },
+  );
+
+  test('so does SIGKILL of latchwork itself', async ({ launch, name }) => {
+    const cli = launch(['run', name, ...STUBBORN_FAMILY]);
+    const family = await familyOf(cli);
+    cli.child.kill('SIGKILL');
+    await ended(family);
+  });
+
+  test('what it leaves in the background ends before the release', async ({ launch, redis, name }) => {
+    const cli = launch(['run', name, ...quick, ...sh('trap "" TERM; sleep 60 & echo $$ $!; read _; exit 0')]);
+    const family = await familyOf(cli);
+    cli.child.stdin.end();
+    await until(async () => !(await redis.exists(name)));
+    expect(family.filter(isRunning)).toEqual([]);
+    expect((await cli.done).code).toBe(0);
+  });
+});
+
+describe.concurrent('run --once-within', () => {
+  test('runs once, then skips with exit code 0', async ({ latchwork, name }) => {
+    const run = (...flags) => latchwork('run', name, '--once-within', '1m', ...flags, '--', 'echo', 'ran');
+    const results = await Promise.all([run(), run(), run()]);
+    expect(results.map(({ code, stdout }) => `${code} ${stdout}`).sort()).toEqual(['0 ', '0 ', '0 ran\n']);
+    expect(JSON.parse((await run('--json')).stderr)).toEqual({ name, ran: false });
+  });
+
+  test('with --wait, a run that is going ends first', async ({ launch, latchwork, redis, name }) => {
+    const once = ['run', name, '--once-within', '1m'];
+    const first = launch([...once, ...sh('echo ready; cat')]);
+    await first.printed(/ready/);
+    expect((await latchwork(...once, '--wait', '50ms', '--', 'echo')).code).toBe(75);
+    const second = latchwork(...once, '--wait', '20s', '--', 'echo');
+    await until(async () => (await redis.pubsub('CHANNELS', `*${name}*`)).length);
+    first.child.stdin.end();
+    expect(await second).toMatchObject({ code: 0, stdout: '', stderr: expect.stringContaining('skipped') });
+  });
+});
