@@ -1,13 +1,12 @@
 // A TCP proxy on loopback that injects network faults between a client and a Redis server.
 import { once } from 'node:events';
-import { type AddressInfo, type Socket, connect, createServer } from 'node:net';
+import { type AddressInfo, type Socket, createServer } from 'node:net';
+import { type Delay, HOST, Link, type OpenSocket, type Scope } from './proxy/link.js';
 
-/** A connection is a `subscriber` from its first SUBSCRIBE on, that request included. */
-export type Scope = 'all' | 'subscriber' | 'commands';
+export type { Delay, OpenSocket, Scope };
+
 /** Tested against each chunk that a client sends. A string matches as a substring. */
 export type Match = string | RegExp | ((request: string) => boolean);
-/** Milliseconds, or a function that gives them for each chunk. Order is always kept. */
-export type Delay = number | (() => number);
 
 export interface HeldRequest {
   /** Resolves with the request once it has been caught. */
@@ -16,7 +15,6 @@ export interface HeldRequest {
   deliver(): Promise<void>;
 }
 
-const HOST = '127.0.0.1';
 const SUBSCRIBE = /\r\n[ps]?subscribe\r\n/i;
 
 function matches(match: Match, request: string): boolean {
@@ -24,70 +22,10 @@ function matches(match: Match, request: string): boolean {
   return typeof match === 'string' ? request.includes(match) : match.test(request);
 }
 
-/** One direction of a connection: an ordered queue of chunks, in which `null` is the end of the stream. */
-class Pipe {
-  private readonly queue: { chunk: Buffer | null; due: number }[] = [];
-  private timer?: NodeJS.Timeout;
-
-  constructor(
-    private readonly target: Socket,
-    private readonly isStalled: () => boolean,
-  ) {}
-
-  push(chunk: Buffer | null, delay: Delay = 0): void {
-    this.queue.push({ chunk, due: performance.now() + (typeof delay === 'number' ? delay : delay()) });
-    this.flush();
-  }
-
-  flush(): void {
-    clearTimeout(this.timer);
-    while (this.queue[0] && !this.isStalled()) {
-      const { chunk, due } = this.queue[0];
-      const wait = due - performance.now();
-      if (wait > 0) {
-        this.timer = setTimeout(() => this.flush(), wait).unref();
-        return;
-      }
-      this.queue.shift();
-      if (!chunk) this.target.end();
-      else if (this.target.writable) this.target.write(chunk);
-    }
-  }
-}
-
-class Link {
-  role: Exclude<Scope, 'all'> = 'commands';
-  stranded = false;
-  holdingRequests = false;
-  droppingReplies = false;
-  readonly requests: Pipe;
-  readonly replies: Pipe;
-  readonly serverClosed: Promise<unknown>;
-
-  constructor(
-    readonly client: Socket,
-    readonly server: Socket,
-    isBlackHoled: () => boolean,
-  ) {
-    const isSilent = (): boolean => this.stranded || isBlackHoled();
-    this.requests = new Pipe(server, () => isSilent() || this.holdingRequests);
-    this.replies = new Pipe(client, isSilent);
-    this.serverClosed = new Promise((resolve) => server.once('close', resolve));
-  }
-
-  isIn(scope: Scope | undefined): boolean {
-    return scope === 'all' || scope === this.role;
-  }
-
-  flush(): void {
-    this.requests.flush();
-    this.replies.flush();
-  }
-
-  destroy(): void {
-    this.client.destroy();
-    this.server.destroy();
-  }
+/** A server gives its announced port in the header of a Cluster bus message, and when it asks to replicate. */
+function callerOf(chunk: Buffer, request: string): number | undefined {
+  if (request.startsWith('RCmb') && chunk.length >= 12) return chunk.readUInt16BE(10);
+  return Number(/\r\nlistening-port\r\n\$\d+\r\n(\d+)/.exec(request)?.[1]) || undefined;
 }
 
 interface Faults {
@@ -102,6 +40,7 @@ export class FaultProxy {
   private readonly recordings = new Set<string[]>();
   private readonly listener = createServer({ noDelay: true }, (client) => this.accept(client));
   private faults: Faults = {};
+  private isSevered: (caller?: number) => boolean = () => false;
   port = 0;
 
   /** A change of `targetPort` leaves open connections where they are, as a change in DNS does. */
@@ -145,6 +84,27 @@ export class FaultProxy {
   cut(scope: Scope = 'all'): void {
     this.faults.cut = scope;
     this.disconnect(scope);
+  }
+
+  /** Present connections stay open for their clients when the server next closes them. */
+  keepOpen(socket: OpenSocket): void {
+    if (socket === 'silent') return this.strand();
+    for (const link of this.links) link.keptOpen = socket;
+  }
+
+  /**
+   * A black hole for the callers that `isSevered` accepts: a Redis server by its announced port, and anyone
+   * else as undefined. It is for partitions, so `heal` leaves it and only `unsever` ends it.
+   */
+  sever(isSevered: (caller?: number) => boolean): void {
+    this.isSevered = isSevered;
+  }
+
+  /** What was sent on a connection that its caller has since given up is lost. The rest arrives. */
+  unsever(): void {
+    for (const link of this.links) if (link.client.destroyed && this.isSevered(link.caller)) link.destroy();
+    this.isSevered = () => false;
+    for (const link of this.links) link.flush();
   }
 
   /** Ends `delay`, `blackHole` and `cut`. */
@@ -207,28 +167,21 @@ export class FaultProxy {
 
   private accept(client: Socket): void {
     if (this.faults.cut === 'all') return void client.destroy();
-    const server = connect({ port: this.targetPort, host: HOST, noDelay: true });
-    const link: Link = new Link(client, server, () => link.isIn(this.faults.blackHole));
-    this.links.add(link);
-
-    client.on('data', (chunk: Buffer) => this.forwardRequest(link, chunk));
-    server.on('data', (chunk: Buffer) => {
-      if (!link.droppingReplies) link.replies.push(chunk, this.delayOf(link, 'replies'));
+    const link = new Link(client, {
+      targetPort: () => this.targetPort,
+      isBlocked: (link) => link.isIn(this.faults.blackHole) || this.isSevered(link.caller),
+      onRequest: (link, chunk) => this.forwardRequest(link, chunk),
+      onReply: (link, chunk) => {
+        if (!link.droppingReplies) link.replies.push(chunk, this.delayOf(link, 'replies'));
+      },
+      onClose: (link) => this.links.delete(link),
     });
-    for (const [socket, onward] of [
-      [client, link.requests],
-      [server, link.replies],
-    ] as const) {
-      socket.on('error', () => {}); // `close` follows.
-      socket.on('close', () => {
-        onward.push(null);
-        if (client.destroyed && server.destroyed) this.links.delete(link);
-      });
-    }
+    this.links.add(link);
   }
 
   private forwardRequest(link: Link, chunk: Buffer): void {
     const request = chunk.toString();
+    link.caller ??= callerOf(chunk, request);
     if (SUBSCRIBE.test(request)) link.role = 'subscriber';
     if (link.isIn(this.faults.cut)) return link.destroy();
     for (const recording of this.recordings) recording.push(request);

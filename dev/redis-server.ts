@@ -52,7 +52,7 @@ const HOST = '127.0.0.1';
 // The log, not a probe: whatever answers on the port might be the server that won a race for it.
 const READY = /ready to accept connections|Sentinel ID is/i;
 const START_TIMEOUT = 30_000;
-const CLUSTER_BUS_OFFSET = 10_000;
+export const CLUSTER_BUS_OFFSET = 10_000;
 
 function canListen(port: number): Promise<boolean> {
   return new Promise((resolve) => {

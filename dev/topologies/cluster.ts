@@ -2,12 +2,13 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Address } from './address.js';
+import type { TopologyOptions } from './deployment.js';
+import type { PortOf, Route } from './network.js';
 import { HOST, type RedisNode, eventually } from './node.js';
-import { type Failover, type Failure, Topology, type TopologyOptions } from './topology.js';
+import { type Failover, type Failure, type Partition, Topology } from './topology.js';
 
 const SHARDS = 3;
 const SLOTS = 16_384;
-const BUS_OFFSET = 10_000;
 
 /** A slot that is on its way to another shard. */
 export interface Migration {
@@ -38,12 +39,11 @@ function covers(range: string, slot: number): boolean {
 }
 
 export class ClusterTopology extends Topology {
-  private deposed?: RedisNode;
   private votesExpireAt = 0;
 
   /** A server that is sure to answer. */
   private get witness(): RedisNode {
-    return this.nodes.find((node) => node !== this.deposed)!;
+    return this.present[0]!;
   }
 
   async slotOf(name: string): Promise<number> {
@@ -58,11 +58,13 @@ export class ClusterTopology extends Topology {
   }
 
   override async depose(failure: Failure, name?: string): Promise<Failover> {
-    // A server that stands again too soon counts the votes of its last election, and wins with a stale epoch.
-    await sleep(Math.max(0, this.votesExpireAt - performance.now()));
-    const failover = await super.depose(failure, name);
-    this.votesExpireAt = performance.now() + 2 * Math.max(1000, this.options.failureTimeout);
-    return failover;
+    await this.votesExpired();
+    return super.depose(failure, name);
+  }
+
+  override async partition(routes?: Route[], name?: string): Promise<Partition> {
+    await this.votesExpired();
+    return super.partition(routes, name);
   }
 
   /** Starts moving the slot of `name` to another shard. */
@@ -96,13 +98,24 @@ export class ClusterTopology extends Topology {
     await (await this.beginMigration(name)).finish();
   }
 
+  /** A server that stands again too soon counts the votes of its last election, and wins with a stale epoch. */
+  private votesExpired(): Promise<void> {
+    return sleep(Math.max(0, this.votesExpireAt - performance.now()));
+  }
+
+  protected override async promoteOneOf(candidates: RedisNode[], failure: Failure): Promise<RedisNode> {
+    const promoted = await super.promoteOneOf(candidates, failure);
+    this.votesExpireAt = performance.now() + 2 * Math.max(1000, this.options.failureTimeout);
+    return promoted;
+  }
+
   protected async build(): Promise<void> {
-    await this.addNodes(SHARDS * (1 + this.options.replicas), ({ port, announcedPort }) => [
+    await this.addNodes(SHARDS * (1 + this.options.replicas), ({ announcedPort, announcedBusPort }) => [
       'cluster-enabled yes',
       `cluster-node-timeout ${this.options.failureTimeout}`,
       `cluster-announce-ip ${HOST}`,
       `cluster-announce-port ${announcedPort}`,
-      `cluster-announce-bus-port ${port + BUS_OFFSET}`,
+      `cluster-announce-bus-port ${announcedBusPort}`,
       'cluster-replica-validity-factor 0',
       'cluster-allow-replica-migration no',
     ]);
@@ -113,7 +126,9 @@ export class ClusterTopology extends Topology {
     }
     for (const [index, node] of this.nodes.entries()) {
       await cluster(node, 'SET-CONFIG-EPOCH', index + 1);
-      for (const { port } of this.nodes.slice(0, index)) await cluster(node, 'MEET', HOST, port);
+      for (const { announcedPort, announcedBusPort } of this.nodes.slice(0, index)) {
+        await cluster(node, 'MEET', HOST, announcedPort, announcedBusPort);
+      }
     }
     for (const [index, replica] of this.nodes.slice(SHARDS).entries()) {
       const primaryId = await cluster(primaries[index % SHARDS]!, 'MYID');
@@ -121,13 +136,13 @@ export class ClusterTopology extends Topology {
     }
   }
 
-  protected addressVia(portOf: (node: RedisNode) => number): Address {
+  protected addressVia(portOf: PortOf): Address {
     const seeds = this.nodes.map((node) => ({ host: HOST, port: portOf(node) }));
-    return { cluster: seeds, natMap: this.natMapVia(portOf) };
+    return { cluster: seeds, natMap: this.network.natMapVia(portOf) };
   }
 
   protected async requestPromotion(replica: RedisNode, failure: Failure): Promise<void> {
-    // The cluster bus has no proxy, so an isolated primary never looks dead and has to be forced out.
+    // Isolation spares the cluster bus, so an isolated primary never looks dead and has to be forced out.
     if (failure === 'isolate') await cluster(replica, 'FAILOVER', 'FORCE');
     else if (failure === 'manual') await cluster(replica, 'FAILOVER');
     else return;
@@ -135,9 +150,8 @@ export class ClusterTopology extends Topology {
     await eventually(async () => assert(await replica.isPrimary(), 'The election goes on.'), 6000);
   }
 
-  protected async assertAnnounced(promoted: RedisNode, deposed: RedisNode): Promise<void> {
-    this.deposed = deposed;
-    for (const node of this.nodes.filter((node) => node !== deposed)) {
+  protected async assertAnnounced(promoted: RedisNode): Promise<void> {
+    for (const node of this.present) {
       const member = (await membersSeenBy(node)).find(({ port }) => port === promoted.announcedPort);
       assert(member?.slots.length, 'A server has not heard of the promotion.');
     }

@@ -1,14 +1,22 @@
 // One server of a deployment, with a connection for steering it.
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import pRetry from 'p-retry';
 import { type FaultProxy, startProxy } from '../proxy.js';
-import { type RedisServer, freePort, startRedis } from '../redis-server.js';
+import { CLUSTER_BUS_OFFSET, type RedisServer, freePort, startRedis } from '../redis-server.js';
 
 export const HOST = '127.0.0.1';
 
 /** Repeats `check` until it stops throwing. */
 export function eventually<T>(check: () => T | Promise<T>, timeout = 60_000): Promise<T> {
   return pRetry(check, { retries: Infinity, factor: 1, minTimeout: 50, maxRetryTime: timeout });
+}
+
+export interface Ports {
+  port: number;
+  announcedPort: number;
+  announcedBusPort: number;
 }
 
 export class RedisNode {
@@ -18,6 +26,8 @@ export class RedisNode {
     readonly server: RedisServer,
     /** Carries what other servers send to this one, replication included. */
     readonly peerProxy?: FaultProxy,
+    /** Carries the Cluster bus connections that other servers make to this one. */
+    readonly busProxy?: FaultProxy,
   ) {
     this.admin = new Redis(server.url, {
       protocol: 2,
@@ -27,17 +37,22 @@ export class RedisNode {
   }
 
   static async start(
-    configure: (ports: { port: number; announcedPort: number }) => string[],
+    configure: (ports: Ports) => string[],
     { proxied = false, args = [] as string[] } = {},
   ): Promise<RedisNode> {
     const attempt = async (): Promise<RedisNode> => {
       const port = await freePort();
       const proxy = proxied ? await startProxy(port) : undefined;
-      const config = configure({ port, announcedPort: proxy?.port ?? port }).join('\n');
+      const busProxy = proxied ? await startProxy(port + CLUSTER_BUS_OFFSET) : undefined;
+      const config = configure({
+        port,
+        announcedPort: proxy?.port ?? port,
+        announcedBusPort: busProxy?.port ?? port + CLUSTER_BUS_OFFSET,
+      }).join('\n');
       try {
-        return new RedisNode(await startRedis({ port, config, args }), proxy);
+        return new RedisNode(await startRedis({ port, config, args }), proxy, busProxy);
       } catch (error) {
-        await proxy?.stop();
+        await Promise.all([proxy?.stop(), busProxy?.stop()]);
         throw error;
       }
     };
@@ -54,6 +69,10 @@ export class RedisNode {
     return this.peerProxy?.port ?? this.port;
   }
 
+  get announcedBusPort(): number {
+    return this.busProxy?.port ?? this.port + CLUSTER_BUS_OFFSET;
+  }
+
   async isPrimary(): Promise<boolean> {
     return (await this.admin.info('replication')).includes('role:master');
   }
@@ -68,8 +87,16 @@ export class RedisNode {
     await this.admin.replicaof(HOST, primary.announcedPort);
   }
 
+  /** Kills the server so that its next start has the same role and no data. */
+  async wipe(): Promise<void> {
+    await this.admin.config('REWRITE');
+    await this.server.kill();
+    // A full synchronization leaves a snapshot on both sides, whatever `save` says.
+    await rm(join(this.server.dir, 'dump.rdb'), { force: true });
+  }
+
   async stop(): Promise<void> {
     this.admin.disconnect();
-    await Promise.all([this.server.stop(), this.peerProxy?.stop()]);
+    await Promise.all([this.server.stop(), this.peerProxy?.stop(), this.busProxy?.stop()]);
   }
 }

@@ -1,8 +1,10 @@
 // A primary and its replicas, watched by three sentinels.
 import assert from 'node:assert/strict';
 import type { Address } from './address.js';
+import type { TopologyOptions } from './deployment.js';
+import type { PortOf } from './network.js';
 import { HOST, type RedisNode, eventually } from './node.js';
-import { type Failure, Topology, type TopologyOptions } from './topology.js';
+import { type Failure, Topology } from './topology.js';
 
 export const MASTER_NAME = 'main';
 const SENTINELS = 3;
@@ -43,9 +45,9 @@ export class SentinelTopology extends Topology {
     }
   }
 
-  protected addressVia(portOf: (node: RedisNode) => number): Address {
+  protected addressVia(portOf: PortOf): Address {
     const sentinels = this.sentinels.map((sentinel) => ({ host: HOST, port: portOf(sentinel) }));
-    return { name: MASTER_NAME, sentinels, natMap: this.natMapVia(portOf) };
+    return { name: MASTER_NAME, sentinels, natMap: this.network.natMapVia(portOf) };
   }
 
   protected async requestPromotion(_replica: RedisNode, failure: Failure): Promise<void> {

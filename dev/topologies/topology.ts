@@ -1,22 +1,11 @@
-// What every kind of deployment shares: its servers, the routes to them, and the steps of a failover.
+// A deployment and the faults of its servers: failovers, partitions, failed replicas and empty restarts.
 import assert from 'node:assert/strict';
 import { appendFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Cluster, RedisOptions } from 'ioredis';
-import { type FaultProxy, startProxy } from '../proxy.js';
-import { type Address, toRedisOption } from './address.js';
-import { HOST, RedisNode, eventually } from './node.js';
-
-export interface TopologyOptions {
-  /** For each primary. */
-  replicas?: number;
-  /** Sends traffic between servers through proxies in this process. Lag and isolation need it. */
-  proxied?: boolean;
-  /** Milliseconds of silence after which Sentinel or Cluster gives a primary up. */
-  failureTimeout?: number;
-  /** Further arguments for every server that holds data. */
-  args?: string[];
-}
+import type { OpenSocket } from '../proxy.js';
+import { Deployment } from './deployment.js';
+import { type Route, peerProxyOf } from './network.js';
+import { HOST, type RedisNode, eventually } from './node.js';
 
 /**
  * - `crash`: killed, and what it had not yet replicated is lost.
@@ -33,80 +22,29 @@ export interface Failover {
   rejoin(): Promise<void>;
 }
 
-/** A way to the deployment through proxies of its own, one for each server. */
-export interface Route {
-  address: Address;
-  redis: RedisOptions | Cluster;
-  proxies: FaultProxy[];
-  proxyOf(node: RedisNode): FaultProxy;
+export interface Partition {
+  /** Cut off, with `replicas` and the chosen routes. */
+  primary: RedisNode;
+  replicas: RedisNode[];
+  /** The one replica on the other side. */
+  successor: RedisNode;
+  /** Resolves once the other side has promoted `successor`. At a plain address, this call promotes it. */
+  replaced(): Promise<void>;
+  /** Ends the partition at once, and resolves when the deployment is whole. */
+  heal(): Promise<void>;
 }
 
-export abstract class Topology {
-  /** The servers that hold data. */
-  readonly nodes: RedisNode[] = [];
-  protected readonly options: Required<TopologyOptions>;
-  /** With sentinels. */
-  private readonly servers: RedisNode[] = [];
-  private readonly routeProxies: FaultProxy[] = [];
+export interface FailedReplica {
+  replica: RedisNode;
+  /** Brings it back, empty if it crashed. Resolves when the deployment is whole, or at once if others are still away. */
+  rejoin(): Promise<void>;
+}
 
-  constructor(options: TopologyOptions) {
-    this.options = { replicas: 1, proxied: false, failureTimeout: 10_000, args: [], ...options };
-  }
-
-  /** The primary that serves the key `name`. */
-  abstract primary(name?: string): Promise<RedisNode>;
-  protected abstract build(): Promise<void>;
-  protected abstract addressVia(portOf: (node: RedisNode) => number): Address;
+export abstract class Topology extends Deployment {
   /** Does whatever the deployment would not do by itself to replace the primary of `replica`. */
   protected abstract requestPromotion(replica: RedisNode, failure: Failure): Promise<void>;
-  /** Throws unless every server knows the present roles and every replica is online. */
-  protected abstract assertWhole(): Promise<void>;
-
-  get address(): Address {
-    return this.addressVia((node) => node.port);
-  }
-
-  /** For `createClient({ redis })`. */
-  get redis(): RedisOptions | Cluster {
-    return toRedisOption(this.address);
-  }
-
-  async start(): Promise<this> {
-    try {
-      await this.build();
-      await this.whole();
-      return this;
-    } catch (error) {
-      await this.stop();
-      throw error;
-    }
-  }
-
-  async stop(): Promise<void> {
-    await Promise.all([...this.servers, ...this.routeProxies.splice(0)].map((part) => part.stop()));
-  }
-
-  whole(): Promise<void> {
-    return eventually(() => this.assertWhole());
-  }
-
-  async primaries(): Promise<RedisNode[]> {
-    const roles = await Promise.all(this.nodes.map((node) => node.isPrimary()));
-    return this.nodes.filter((_, index) => roles[index]);
-  }
-
-  async replicasOf(primary: RedisNode): Promise<RedisNode[]> {
-    const ports = await primary.onlineReplicas();
-    return this.nodes.filter((node) => ports.includes(node.announcedPort));
-  }
-
-  async route(): Promise<Route> {
-    const proxies = await Promise.all(this.servers.map((node) => startProxy(node.port)));
-    this.routeProxies.push(...proxies);
-    const proxyOf = (node: RedisNode): FaultProxy => proxies[this.servers.indexOf(node)]!;
-    const address = this.addressVia((node) => proxyOf(node).port);
-    return { address, redis: toRedisOption(address), proxies, proxyOf };
-  }
+  /** Throws until those whom clients ask for the primary name `promoted`. */
+  protected abstract assertAnnounced(promoted: RedisNode): Promise<void>;
 
   /** Writes reach the replicas `ms` late. Keep it under `failureTimeout`: sentinels see the same delay. */
   async lagReplication(ms: number, name?: string): Promise<void> {
@@ -117,28 +55,24 @@ export abstract class Topology {
     for (const node of this.nodes) node.peerProxy?.heal();
   }
 
-  /** Fails the primary of `name`, and resolves once its replica has taken over. */
+  /** Fails the primary of `name`, and resolves once a replica has taken over. */
   async depose(failure: Failure, name?: string): Promise<Failover> {
     const deposed = await this.primary(name);
-    const [promoted, ...others] = await this.replicasOf(deposed);
-    assert(promoted && others.length === 0, 'A failover needs exactly one replica.');
+    const candidates = await this.presentReplicasOf(deposed);
 
+    this.absent.add(deposed);
     if (failure === 'isolate') peerProxyOf(deposed).blackHole();
     if (failure === 'freeze') await deposed.server.pause();
     if (failure === 'crash') {
       deposed.peerProxy?.cut();
       await deposed.server.kill();
     }
-    await eventually(async () => {
-      if (!(await promoted.isPrimary())) await this.requestPromotion(promoted, failure);
-      assert(await promoted.isPrimary(), 'The replica has not been promoted.');
-    });
-    await eventually(() => this.assertAnnounced(promoted, deposed));
+    const promoted = await this.promoteOneOf(candidates, failure);
 
     const rejoin = async (): Promise<void> => {
       await this.demote(deposed, promoted, failure);
       deposed.peerProxy?.heal();
-      await this.whole();
+      await this.readmit([deposed]);
     };
     return { deposed, promoted, rejoin };
   }
@@ -147,8 +81,50 @@ export abstract class Topology {
     await (await this.depose(failure, name)).rejoin();
   }
 
-  /** Throws until those whom clients ask for the primary name `promoted`. */
-  protected abstract assertAnnounced(promoted: RedisNode, deposed: RedisNode): Promise<void>;
+  /**
+   * Cuts the primary of `name`, all but one of its replicas, and `routes` off from every other server and route.
+   * Packets are dropped and sockets stay open. A client that has no route reaches both sides.
+   */
+  async partition(routes: Route[] = [], name?: string): Promise<Partition> {
+    const primary = await this.primary(name);
+    const [successor, ...replicas] = await this.presentReplicasOf(primary);
+    const cutOff = [primary, ...replicas];
+    this.network.split(cutOff, routes);
+    for (const node of cutOff) this.absent.add(node);
+    return {
+      primary,
+      replicas,
+      successor,
+      // To the other side, the primary looks just as if it had frozen.
+      replaced: async () => void (await this.promoteOneOf([successor], 'freeze')),
+      heal: () => {
+        this.network.mend();
+        return this.readmit(cutOff);
+      },
+    };
+  }
+
+  /** Freezes or kills a replica of the primary of `name`. A second call takes the next replica. */
+  async failReplica(failure: 'crash' | 'freeze', name?: string): Promise<FailedReplica> {
+    const [replica] = await this.presentReplicasOf(await this.primary(name));
+    this.absent.add(replica);
+    await (failure === 'crash' ? replica.wipe() : replica.server.pause());
+    const rejoin = async (): Promise<void> => {
+      await this.revive(replica, failure);
+      await this.readmit([replica]);
+    };
+    return { replica, rejoin };
+  }
+
+  /**
+   * Restarts a server at once, in the same role and with no data, and resolves when it accepts connections. A
+   * primary's replicas then copy its emptiness: see `whole`. With `sockets`, no route shows its clients a close.
+   */
+  async restartEmpty(node: RedisNode, sockets?: OpenSocket): Promise<void> {
+    if (sockets) for (const route of this.network.routes) route.proxyOf(node).keepOpen(sockets);
+    await node.wipe();
+    await node.server.restart();
+  }
 
   protected async demote(deposed: RedisNode, promoted: RedisNode, failure: Failure): Promise<void> {
     if (failure === 'crash') {
@@ -165,53 +141,27 @@ export abstract class Topology {
     if (failure === 'freeze') await node.server.resume();
   }
 
-  protected async assertReplicated(primary: RedisNode): Promise<void> {
-    assert.equal((await primary.onlineReplicas()).length, this.options.replicas, 'A replica is not online.');
+  protected async readmit(nodes: RedisNode[]): Promise<void> {
+    for (const node of nodes) this.absent.delete(node);
+    if (this.absent.size === 0) await this.whole();
   }
 
-  /** Maps the addresses that servers announce to those that a client should use. */
-  protected natMapVia(portOf: (node: RedisNode) => number): RedisOptions['natMap'] {
-    const moved = this.servers.filter((node) => portOf(node) !== node.announcedPort);
-    if (moved.length === 0) return undefined;
-    return Object.fromEntries(
-      moved.map((node) => [`${HOST}:${node.announcedPort}`, { host: HOST, port: portOf(node) }]),
-    );
+  protected async promoteOneOf(candidates: RedisNode[], failure: Failure): Promise<RedisNode> {
+    const findPromoted = async (): Promise<RedisNode | undefined> => {
+      for (const node of candidates) if (await node.isPrimary()) return node;
+    };
+    return eventually(async () => {
+      if (!(await findPromoted())) await this.requestPromotion(candidates[0]!, failure);
+      const promoted = await findPromoted();
+      assert(promoted, 'No replica has been promoted.');
+      await this.assertAnnounced(promoted);
+      return promoted;
+    });
   }
 
-  protected async addServer(...parameters: Parameters<typeof RedisNode.start>): Promise<RedisNode> {
-    const node = await RedisNode.start(...parameters);
-    this.servers.push(node);
-    return node;
+  private async presentReplicasOf(primary: RedisNode): Promise<[RedisNode, ...RedisNode[]]> {
+    const [first, ...others] = (await this.replicasOf(primary)).filter((node) => !this.absent.has(node));
+    assert(first, 'The primary has no replica that works.');
+    return [first, ...others];
   }
-
-  protected async addNodes(
-    count: number,
-    configure: Parameters<typeof RedisNode.start>[0] = () => [],
-  ): Promise<void> {
-    while (this.nodes.length < count) {
-      const node = await this.addServer(
-        (ports) => [
-          `replica-announce-port ${ports.announcedPort}`,
-          // A diskless first synchronization waits five seconds for further replicas.
-          'repl-diskless-sync no',
-          ...configure(ports),
-        ],
-        this.options,
-      );
-      this.nodes.push(node);
-    }
-  }
-
-  /** One primary and its replicas. */
-  protected async addReplicatedNodes(): Promise<RedisNode> {
-    await this.addNodes(1 + this.options.replicas);
-    const [primary, ...replicas] = this.nodes as [RedisNode, ...RedisNode[]];
-    await Promise.all(replicas.map((replica) => replica.follow(primary)));
-    return primary;
-  }
-}
-
-function peerProxyOf(node: RedisNode): FaultProxy {
-  assert(node.peerProxy, 'Start the topology with { proxied: true }.');
-  return node.peerProxy;
 }
