@@ -22,7 +22,7 @@ function publish(path, contents, mode) {
 }
 
 const { outputFiles } = await build({
-  entryPoints: { index: 'src/index.ts', cli: 'src/cli/main.ts' },
+  entryPoints: { index: 'src/index.ts', cli: 'src/cli/main.ts', 'cli-guard': 'src/cli/processes/guard.ts' },
   outdir: 'dist',
   bundle: true,
   platform: 'node',

@@ -1,3 +1,5 @@
+import { isIP } from 'node:net';
+import { checkServerIdentity, type ConnectionOptions } from 'node:tls';
 import { Cluster, type RedisOptions } from 'ioredis';
 import type { Flags } from './arguments.js';
 import { CliError } from './exit-codes.js';
@@ -13,8 +15,16 @@ export interface Address {
   passwords: string[];
 }
 
-export function resolveAddress({ url, cluster, sentinel }: Flags): Address {
-  const options = parseUrl(url ?? (process.env.REDIS_URL || DEFAULT_URL));
+export function resolveAddress(flags: Flags): Address {
+  const { url = process.env.REDIS_URL ?? DEFAULT_URL, cluster, sentinel } = flags;
+  // Most likely a secret that was not filled in. A lock on localhost would exclude no other host.
+  if (url === '' && flags.url === undefined)
+    throw new CliError('USAGE', 'REDIS_URL is empty. Set it, or unset it to use 127.0.0.1:6379.');
+  const options = parseUrl(url);
+  const tls = options.tls && tlsOptions(options.host ?? '', flags);
+  if (tls) options.tls = tls;
+  else if (flags['tls-servername'] !== undefined)
+    throw new CliError('USAGE', '--tls-servername needs a rediss:// or valkeys:// URL.');
   const passwords = [options.password, options.sentinelPassword].filter(
     (password) => typeof password === 'string',
   );
@@ -35,8 +45,25 @@ export function resolveAddress({ url, cluster, sentinel }: Flags): Address {
   }
   if (!sentinel) throw new CliError('USAGE', '--sentinel takes the name of a master.');
   const sentinels = [{ host, port: port ?? SENTINEL_PORT }];
-  const tls = login.tls && { sentinelTLS: {}, enableTLSForSentinelMode: true };
-  return { redis: { ...login, ...tls, sentinels, name: sentinel }, passwords };
+  const sentinelTls = tls && { sentinelTLS: tls, enableTLSForSentinelMode: true };
+  return { redis: { ...login, ...sentinelTls, sentinels, name: sentinel }, passwords };
+}
+
+function tlsOptions(
+  host: string,
+  { cluster, sentinel, 'tls-servername': servername }: Flags,
+): ConnectionOptions {
+  if (servername !== undefined) {
+    if (!/^[\w.-]+$/.test(servername) || isIP(servername))
+      throw new CliError('USAGE', '--tls-servername takes a host name.');
+    return { servername };
+  }
+  if (!cluster && sentinel === undefined) return isIP(host) ? {} : { servername: host };
+  // Some services announce nodes by IP address, with a certificate for the URL's host. Others give each its own.
+  return {
+    checkServerIdentity: (node, certificate) =>
+      checkServerIdentity(node, certificate) && checkServerIdentity(host, certificate),
+  };
 }
 
 function parseUrl(text: string): RedisOptions {
@@ -47,7 +74,7 @@ function parseUrl(text: string): RedisOptions {
     // The cause is dropped because it quotes the URL.
     throw new CliError(
       'USAGE',
-      'The Redis URL is not valid. It starts with redis:// or rediss://, may end in /DATABASE, ' +
+      'The Redis URL is not valid. It starts with redis://, rediss://, valkey:// or valkeys://, may end in /DATABASE, ' +
         'and has any / ? # or % in its password percent-encoded.',
     );
   }
@@ -58,7 +85,7 @@ function optionsOf(url: URL): RedisOptions {
   const query = Object.fromEntries(url.searchParams);
   const { db = url.pathname.slice(1), family = '', ...logins } = query;
   const wellFormed =
-    /^rediss?:$/.test(url.protocol) &&
+    /^(redis|valkey)s?:$/.test(url.protocol) &&
     url.hostname !== '' &&
     url.hash === '' &&
     /^\/?\d*$/.test(url.pathname) &&
@@ -72,7 +99,7 @@ function optionsOf(url: URL): RedisOptions {
     ...(url.port && { port: Number(url.port) }),
     ...(url.username && { username: decodeURIComponent(url.username) }),
     ...(url.password && { password: decodeURIComponent(url.password) }),
-    ...(url.protocol === 'rediss:' && { tls: {} }),
+    ...(/^(rediss|valkeys):$/.test(url.protocol) && { tls: {} }),
     ...logins,
   };
 }

@@ -6,6 +6,7 @@ const SHARED_OPTIONS = {
   url: { type: 'string' },
   cluster: { type: 'boolean' },
   sentinel: { type: 'string' },
+  'tls-servername': { type: 'string' },
   'key-prefix': { type: 'string' },
   timeout: { type: 'string' },
   json: { type: 'boolean' },

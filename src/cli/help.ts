@@ -12,10 +12,11 @@ Commands:
     --kill-after DURATION     Time from SIGTERM to SIGKILL when COMMAND must stop (default: 2s)
 
 Options:
-  --url URL                 redis://, rediss:// or a socket's path
+  --url URL                 redis://, valkey://, rediss:// or valkeys:// (TLS), or a socket's path
                             (default: $REDIS_URL, else redis://127.0.0.1:6379)
   --cluster                 URL is one node of a Redis Cluster
   --sentinel MASTER_NAME    URL is a sentinel that watches MASTER_NAME
+  --tls-servername NAME     The name on the servers' certificates (default: URL's host)
   --key-prefix PREFIX       The keyPrefix of the application's client
   --timeout DURATION        How long to try an unreachable Redis (default: 10s)
   --json                    Print JSON

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import './processes/descriptors.js'; // First, before another module opens a descriptor.
 import { createClient } from '../index.js';
 import { resolveAddress } from './address.js';
 import { duration, readArguments, SHORTEST_LEASE, toInvocation, type Invocation } from './arguments.js';

@@ -1,6 +1,6 @@
 import type { Client, RunOnceResult } from '../index.js';
 import { duration, type Invocation, SHORTEST_LEASE } from './arguments.js';
-import { CliError, EXIT } from './exit-codes.js';
+import { EXIT } from './exit-codes.js';
 import type { Output } from './output.js';
 import { Supervisor } from './supervisor.js';
 
@@ -11,11 +11,9 @@ export async function run(
   { name, argv, flags }: Invocation,
   output: Output,
 ): Promise<number> {
-  if (process.platform === 'win32')
-    throw new CliError('USAGE', 'run needs process groups: Windows has none.');
   const waitTime = duration(flags, 'wait');
   const within = duration(flags, 'once-within', SHORTEST_LEASE);
-  const supervisor = new Supervisor(argv, duration(flags, 'kill-after') ?? DEFAULT_KILL_AFTER);
+  const supervisor = new Supervisor(argv, duration(flags, 'kill-after') ?? DEFAULT_KILL_AFTER, output);
   const { interrupted } = supervisor;
   const job = ({ signal }: { signal: AbortSignal }): Promise<number> => supervisor.run(signal);
 

@@ -1,27 +1,46 @@
 import { once } from 'node:events';
 import { exitCodeOfSignal } from './exit-codes.js';
-import { ProcessGroup } from './process-group.js';
+import type { Output } from './output.js';
+import { Command } from './processes/command.js';
+import { requireProcessTable } from './processes/process-table.js';
+import { hasTerminal, isUnderNohup } from './processes/terminal.js';
 
 const ENDING_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2'] as const;
+
+/** Ctrl-Z, and a background job's use of the terminal. */
+const SUSPENDING_SIGNALS = ['SIGTSTP', 'SIGTTIN', 'SIGTTOU'] as const;
+
+/** Lets a program that tidies the screen before it suspends itself get that far. */
+const RESUME_DELAY = 250;
 
 /** Keeps a command's life within its lock's, and stands in for it towards signals. */
 export class Supervisor {
   readonly #interruption = new AbortController();
-  #group: ProcessGroup | undefined;
+  readonly #sharesTerminal: boolean;
+  #command: Command | undefined;
 
   constructor(
     private readonly argv: string[],
     private readonly killAfter: number,
+    private readonly output: Output,
   ) {
+    requireProcessTable();
+    const nohup = isUnderNohup();
+    this.#sharesTerminal = !nohup && hasTerminal();
     for (const signal of ENDING_SIGNALS) {
       process.on(signal, () => {
-        if (this.#group) this.#group.signal(signal);
+        if (nohup && signal === 'SIGHUP') return;
+        if (this.#command) void this.#command.forward(signal);
         else this.#interruption.abort(exitCodeOfSignal(signal));
       });
     }
-    process.on('SIGWINCH', () => this.#group?.signal('SIGWINCH'));
-    // Ctrl-Z would suspend the renewals and leave the command running.
-    process.on('SIGTSTP', () => {});
+    if (!this.#sharesTerminal) process.on('SIGWINCH', () => void this.#command?.forward('SIGWINCH'));
+    // Suspended, we could not renew. A shell that sees us running will not resume the command, so we do.
+    for (const signal of SUSPENDING_SIGNALS) {
+      process.on(signal, () => {
+        if (this.#sharesTerminal) setTimeout(() => this.#command?.resume(), RESUME_DELAY).unref();
+      });
+    }
   }
 
   /** Aborts, with the exit code as its reason, on a signal that comes before the command has started. */
@@ -33,13 +52,19 @@ export class Supervisor {
   async run(lost: AbortSignal): Promise<number> {
     lost.throwIfAborted();
     this.interrupted.throwIfAborted();
-    const group = (this.#group = new ProcessGroup(this.argv));
+    const command = (this.#command = new Command(this.argv, this.#sharesTerminal));
     try {
-      await Promise.race([group.exited, once(lost, 'abort')]);
+      await Promise.race([command.exited, once(lost, 'abort')]);
     } finally {
-      await group.stop(this.killAfter);
+      await command.stop(this.killAfter, (pids) =>
+        this.output.problem(
+          'warning',
+          'COMMAND_SURVIVED',
+          `Waiting for processes of the command that SIGKILL did not end: ${pids.join(', ')}.`,
+        ),
+      );
     }
     lost.throwIfAborted();
-    return group.exited;
+    return command.exited;
   }
 }

@@ -30,6 +30,8 @@ describe.concurrent('usage', () => {
     ['list --url', 'argument missing'],
     ['list --url=', 'URL is not valid'],
     ['list --cluster --sentinel m', 'not both'],
+    ['list --tls-servername cache.test', 'needs a rediss://'],
+    ['list --url valkeys://127.0.0.1:1 --tls-servername=', 'takes a host name'],
     ['run a echo', 'run NAME -- COMMAND'],
     ['run -- echo hello', 'run NAME -- COMMAND'],
     ['run a --wait 30 -- echo', 'with a unit'],
@@ -161,6 +163,16 @@ describe.concurrent('addresses', () => {
       stdout: expect.stringContaining(`\n${name} `),
     });
     expect((await latchwork('inspect', name, '--key-prefix', 'app:')).code).toBe(1);
+  });
+
+  test('an empty REDIS_URL is refused, unless --url is given', async ({ launch, server }) => {
+    // The bad --timeout ends it before it connects, should the refusal ever be lost.
+    expect(await launch(['list', '--timeout', '1'], { REDIS_URL: '' }).done).toMatchObject({
+      code: 64,
+      stderr: expect.stringContaining('REDIS_URL is empty'),
+    });
+    const url = server.url.replace('redis:', 'valkey:');
+    expect((await launch(['list', '--url', url], { REDIS_URL: '' }).done).code).toBe(0);
   });
 
   test('a Unix socket', async ({ latchwork, start, name }) => {

@@ -1,8 +1,7 @@
 import { describe, expect } from 'vitest';
-import { isRunning, ps, test } from './support.js';
+import { CHILD, CLI, ESCAPES, isRunning, ps, sh, test } from './support.js';
 import { sleep, until } from '../support/index.js';
 
-const sh = (script) => ['--', 'sh', '-c', script];
 /** A shell and its child, which both ignore SIGTERM and print their pids. */
 const STUBBORN_FAMILY = sh('trap "" TERM; sleep 60 & echo $$ $!; wait');
 
@@ -138,6 +137,63 @@ describe.concurrent('run never lets the command outlive the lock', () => {
     await until(async () => !(await redis.exists(name)));
     expect(family.filter(isRunning)).toEqual([]);
     expect((await cli.done).code).toBe(0);
+  });
+});
+
+describe.concurrent.runIf(process.platform === 'linux')(
+  'run stops children outside its process group',
+  () => {
+    const escapes = Object.values(ESCAPES);
+
+    test.for([
+      ['SIGTERM', ({ cli }) => cli.child.kill('SIGTERM')],
+      ["the command's exit", ({ cli }) => cli.child.stdin.end()],
+      ['a lost lock', ({ client, name }) => client.forceUnlock(name)],
+      ['SIGKILL', ({ cli }) => cli.child.kill('SIGKILL')],
+    ])('after %s', async ([cause, end], { launch, client, name }) => {
+      const script = `${escapes.join(' ')} read _`;
+      const cli = launch(['run', name, '--lease', '2s', '--kill-after', '200ms', ...sh(script)], { CHILD });
+      await cli.printed(new RegExp(`(child \\d+\\n){${escapes.length}}`));
+      const children = cli.seen.stdout.match(/\d+/g);
+      expect(children.filter(isRunning)).toEqual(children);
+      await end({ cli, client, name });
+      // A lock that was taken away is free before its holder can know.
+      if (cause === 'a lost lock') await until(() => cli.child.exitCode === 76);
+      else await client.getLock(name).lock();
+      expect(children.filter(isRunning)).toEqual([]);
+    });
+
+    test('SIGTERM reaches them while the command still waits for them', async ({ launch, name }) => {
+      const cli = launch([
+        'run',
+        name,
+        ...sh(`trap : TERM; timeout 60 sh -c 'echo ready; exec sleep 60'; exit 5`),
+      ]);
+      await cli.printed(/ready/);
+      cli.child.kill('SIGTERM');
+      expect((await cli.done).code).toBe(5);
+    });
+  },
+);
+
+describe.concurrent.runIf(process.platform === 'linux')('run passes on descriptors', () => {
+  const inBash = (script, name) => ['bash', '-c', script, 'bash', process.execPath, CLI, 'run', name, '--'];
+
+  test('under their own numbers', async ({ launchProgram, name }) => {
+    const command = `bash -c 'cat <&3; cat <&7; cat "$0"; echo four >&200'`;
+    const script = `"$@" ${command} <(echo three) 3<<<one 7< <(echo two) 200>&1`;
+    expect(await launchProgram(inBash(script, name)).done).toEqual({
+      code: 0,
+      stdout: 'one\ntwo\nthree\nfour\n',
+      stderr: '',
+    });
+  });
+
+  test("and none of Node's own", async ({ launchProgram, name }) => {
+    const { stdout } = await launchProgram(inBash('ls /proc/self/fd; echo -; "$@" ls /proc/self/fd', name))
+      .done;
+    const [direct, underRun] = stdout.split('-').map((listing) => listing.match(/\d+/g));
+    expect(underRun).toHaveLength(direct.length + 1); // The marker.
   });
 });
 

@@ -2,10 +2,11 @@ import { spawn, spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { test as base, until } from '../support/index.js';
 
-const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
+export const CLI = fileURLToPath(new URL('../../dist/cli.js', import.meta.url));
 
-function startCli(args, env) {
-  const child = spawn(process.execPath, [CLI, ...args], { env: { ...process.env, ...env } });
+/** In a session of its own, so that it behaves alike whether or not the tests have a terminal. */
+function startProgram([program, ...args], env) {
+  const child = spawn(program, args, { detached: true, env: { ...process.env, _: program, ...env } });
   const seen = { stdout: '', stderr: '' };
   child.stdout.on('data', (chunk) => (seen.stdout += chunk));
   child.stderr.on('data', (chunk) => (seen.stderr += chunk));
@@ -18,12 +19,17 @@ function startCli(args, env) {
   return { child, seen, done, printed };
 }
 
-/** `launch` starts the built command line on the file's server. `latchwork` also awaits its end. */
+/**
+ * `launchProgram` starts any program with the file's server as REDIS_URL, and `launch` the built command line.
+ * `latchwork` also awaits its end.
+ */
 export const test = base.extend({
-  launch: ({ start, server }, use) =>
-    use((args, env) =>
-      start.own(startCli(args, { REDIS_URL: server.url, ...env }), ({ child }) => child.kill('SIGKILL')),
+  launchProgram: ({ start, server }, use) =>
+    use((argv, env) =>
+      start.own(startProgram(argv, { REDIS_URL: server.url, ...env }), ({ child }) => child.kill('SIGKILL')),
     ),
+  launch: ({ launchProgram }, use) =>
+    use((args, env) => launchProgram([process.execPath, CLI, ...args], env)),
   latchwork: ({ launch }, use) =>
     use((...args) => {
       const { child, done } = launch(args);
@@ -36,3 +42,18 @@ export const ps = (pid, field) => spawnSync('ps', ['-o', `${field}=`, '-p', pid]
 
 /** A zombie has ended: in a container, nobody may be there to reap it. */
 export const isRunning = (pid) => /^\s*[^Z\s]/.test(ps(pid, 'stat'));
+
+export const sh = (script) => ['--', 'sh', '-c', script];
+
+/** Ways for a child to leave the command's process group. `$CHILD` is a script to run there. */
+export const ESCAPES = {
+  timeout: 'timeout 30 sh -c "$CHILD" &',
+  setsid: 'setsid sh -c "$CHILD" &',
+  'job control': `bash -c 'set -m; sh -c "$CHILD" &' &`,
+  'a double fork': 'setsid -f sh -c "$CHILD";',
+  'a double fork that empties its environment': 'env -i setsid -f sh -c "$CHILD";',
+  'a double fork that closes its descriptors': `perl -MPOSIX -e 'POSIX::close $_ for 3..999; exec @ARGV' setsid -f sh -c "$CHILD";`,
+};
+
+/** It prints its pid, and only SIGKILL ends it early. */
+export const CHILD = 'trap "" TERM HUP; echo child $$; exec sleep 30';
