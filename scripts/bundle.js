@@ -5,6 +5,9 @@ import { build } from 'esbuild';
 
 const { version, dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
+const BUNDLED = ['p-retry', 'is-network-error'];
+const licenseOf = (name) => `${name}\n\n${readFileSync(`node_modules/${name}/license`, 'utf8')}`;
+
 /** The command line requires the library's bundle rather than holding a copy of it. */
 const libraryBesideCli = {
   name: 'library-beside-cli',
@@ -31,10 +34,13 @@ const { outputFiles } = await build({
   loader: { '.lua': 'text' },
   external: Object.keys({ ...dependencies, ...peerDependencies }),
   define: { PACKAGE_VERSION: JSON.stringify(version) },
+  // p-retry is bundled, since Jest cannot load an ES module. It gets our timers, which fake timers do not stop.
+  inject: ['src/util/time.ts'],
   plugins: [libraryBesideCli],
   write: false,
 });
 
 mkdirSync('dist', { recursive: true });
 publish('dist/package.json', '{ "type": "commonjs" }\n');
+publish('dist/THIRD-PARTY-LICENSES', BUNDLED.map(licenseOf).join('\n'));
 for (const { path, text } of outputFiles) publish(path, text, text.startsWith('#!') ? 0o755 : 0o644);

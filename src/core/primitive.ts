@@ -69,8 +69,7 @@ export abstract class Primitive {
 
   /** Equal for the same key on the same server, through whichever client. */
   get place(): string {
-    const { target, topology } = this.engine.transport;
-    return `${this.key}\0${target.db}\0${topology.identity}`;
+    return `${this.key}\0${this.engine.transport.serverId}`;
   }
 
   /** How many permits it asks for. */

@@ -4,7 +4,7 @@ import { KeyConflictError } from '../errors.js';
 import { replyOf } from '../redis/call.js';
 import receipts from '../redis/scripts/receipts.lua';
 import { Script } from '../redis/scripts/script.js';
-import { fieldsOf } from '../redis/topology.js';
+import { fieldsOf } from '../redis/replies.js';
 import { parseOwner } from '../util/ids.js';
 import admin from './admin.lua';
 import { lockId, type Side } from './hash-primitive.js';

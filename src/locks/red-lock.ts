@@ -16,7 +16,7 @@ export class MajorityLock extends PrimitiveLock<RedPrimitive> {
     private readonly members: SingleLock[],
     reentrant: boolean,
   ) {
-    const servers = new Set(members.map((member) => member.engine.transport.topology.identity));
+    const servers = new Set(members.map((member) => member.engine.transport.deploymentId));
     if (servers.size < members.length) throw new TypeError(SAME_SERVER);
     const voters = members.map((member) => new Voter(member.engine, member.name));
     super(new RedPrimitive(engine, voters), reentrant);

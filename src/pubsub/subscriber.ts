@@ -2,34 +2,35 @@ import type { Warner } from '../events.js';
 import { slotOf } from '../redis/slots.js';
 import type { Transport } from '../redis/transport.js';
 import { clearInterval, now, setInterval } from '../util/time.js';
-import { Feed, type FeedOwner } from './feed.js';
+import { Subscriptions } from './subscriptions.js';
 import { type Listener, Topic } from './topic.js';
 
-/** How often idle topics are dropped and stranded ones subscribed again. */
-const UPKEEP_INTERVAL = 100;
-const PROBE_INTERVAL = 2000;
+/** How long a subscription outlives its last listener, since a busy name is soon waited for again. */
+const IDLE_TIME = 100;
+const PING_INTERVAL = 2000;
 
 /** A client's subscriptions: one connection for each primary, and one subscription for each channel. */
-export class Subscriber implements FeedOwner {
+export class Subscriber {
   private readonly topics = new Map<string, Topic>();
-  private readonly feeds = new Map<string, Feed>();
-  /** Kept a moment after the last listener left, since a busy name is soon waited for again. */
-  private readonly idle = new Set<Topic>();
-  private readonly stranded = new Set<Topic>();
+  private readonly groups = new Map<string, Subscriptions>();
+  /** A topic is in no group while its primary is unknown, or once Redis has refused it. */
+  private readonly groupOf = new Map<Topic, Subscriptions>();
+  /** When each topic without listeners lost its last, oldest first. */
+  private readonly idleSince = new Map<Topic, number>();
   private shardedWorks: boolean;
   private upkeep: NodeJS.Timeout | undefined;
-  private probedAt = 0;
+  private pingedAt = 0;
   private closed = false;
 
   constructor(
     private readonly transport: Transport,
     private readonly warner: Warner,
   ) {
-    this.shardedWorks = transport.topology.clustered;
+    this.shardedWorks = transport.clustered;
     transport.onPrimaryChange = () => this.followPrimaries();
   }
 
-  /** The listener hears without a message once the subscription is live, and after any gap in it. */
+  /** The listener is called without a message once the subscription is live, and after any gap in it. */
   listen(channel: string, key: string, listener: Listener, since: number): Topic {
     let topic = this.topics.get(channel);
     if (!topic) {
@@ -37,7 +38,7 @@ export class Subscriber implements FeedOwner {
       this.topics.set(channel, topic);
       this.subscribe(topic);
     }
-    this.idle.delete(topic);
+    this.idleSince.delete(topic);
     topic.listeners.add(listener);
     topic.catchUp(listener, since);
     return topic;
@@ -45,30 +46,48 @@ export class Subscriber implements FeedOwner {
 
   leave(topic: Topic, listener: Listener): void {
     topic.listeners.delete(listener);
-    if (topic.listeners.size > 0) return;
-    topic.idleSince = now();
-    this.idle.add(topic);
+    if (topic.listeners.size === 0) this.idleSince.set(topic, now());
   }
 
   isSubscribed(channel: string): boolean {
-    return this.topics.get(channel)?.feed !== undefined;
+    const topic = this.topics.get(channel);
+    return topic !== undefined && this.groupOf.get(topic)?.connected === true;
   }
 
-  ended(feed: Feed, topics: Topic[], wasUp: boolean): void {
+  close(): void {
+    this.closed = true;
+    clearInterval(this.upkeep);
+  }
+
+  private subscribe(topic: Topic): void {
     if (this.closed) return;
-    this.feeds.delete(feedId(feed.address, feed.sharded));
-    for (const topic of topics) {
-      topic.feed = undefined;
-      this.stranded.add(topic);
-      // Waiters try again now, which is also how they learn of an outage.
-      if (wasUp) topic.deliver();
+    // Not unref'd: with every socket down, nothing else would keep a waiting process alive.
+    this.upkeep ??= setInterval(() => this.tidy(), IDLE_TIME);
+    const address = this.transport.primaryOf(topic.key);
+    if (address === undefined) return;
+    // A script can publish a sharded message only in its own slot.
+    const sharded = this.shardedWorks && slotOf(topic.channel) === slotOf(topic.key);
+    const id = `${address} ${sharded}`;
+    let group = this.groups.get(id);
+    if (!group) {
+      group = new Subscriptions(address, sharded, this.transport, (refused) =>
+        this.fallBack(refused, sharded),
+      );
+      this.groups.set(id, group);
     }
-    if (topics.length > 0) void this.transport.refresh();
+    this.groupOf.set(topic, group);
+    group.add(topic);
   }
 
-  refused(feed: Feed, topic: Topic): void {
-    topic.feed = undefined;
-    if (feed.sharded) {
+  private unsubscribe(topic: Topic): void {
+    this.groupOf.get(topic)?.remove(topic);
+    this.groupOf.delete(topic);
+  }
+
+  /** From a sharded subscription to a classic one, and from that to polling. */
+  private fallBack(topic: Topic, wasSharded: boolean): void {
+    this.groupOf.delete(topic);
+    if (wasSharded) {
       this.shardedWorks = false;
       return this.subscribe(topic);
     }
@@ -81,60 +100,28 @@ export class Subscriber implements FeedOwner {
     topic.deliver();
   }
 
-  close(): void {
-    this.closed = true;
-    clearInterval(this.upkeep);
-  }
-
-  private subscribe(topic: Topic): void {
-    if (this.closed) return;
-    // Referenced: with every socket down, nothing else would keep a waiting process alive.
-    this.upkeep ??= setInterval(() => this.tidy(), UPKEEP_INTERVAL);
-    const address = this.transport.primaryOf(topic.key);
-    if (address === undefined) return void this.stranded.add(topic);
-    // A script can publish a sharded message only in its own slot.
-    const sharded = this.shardedWorks && slotOf(topic.channel) === slotOf(topic.key);
-    let feed = this.feeds.get(feedId(address, sharded));
-    if (!feed) {
-      feed = new Feed(address, sharded, this.transport.dial(address), this);
-      this.feeds.set(feedId(address, sharded), feed);
-    }
-    feed.add(topic);
-  }
-
   private followPrimaries(): void {
-    for (const { feed, key } of this.topics.values()) {
-      if (feed && feed.address !== this.transport.primaryOf(key)) feed.end();
+    for (const topic of this.topics.values()) {
+      if (topic.denied || this.groupOf.get(topic)?.address === this.transport.primaryOf(topic.key)) continue;
+      this.unsubscribe(topic);
+      this.subscribe(topic);
     }
-    this.resubscribe();
-  }
-
-  private resubscribe(): void {
-    const topics = [...this.stranded];
-    this.stranded.clear();
-    for (const topic of topics) this.subscribe(topic);
   }
 
   private tidy(): void {
     const time = now();
-    for (const topic of this.idle) {
-      if (time - topic.idleSince < UPKEEP_INTERVAL) break;
-      this.idle.delete(topic);
-      this.stranded.delete(topic);
+    for (const [topic, since] of this.idleSince) {
+      if (time - since < IDLE_TIME) break;
+      this.idleSince.delete(topic);
       this.topics.delete(topic.channel);
-      topic.feed?.remove(topic);
+      this.unsubscribe(topic);
     }
-    this.resubscribe();
-    if (time - this.probedAt >= PROBE_INTERVAL) {
-      this.probedAt = time;
-      for (const feed of this.feeds.values()) feed.probe();
+    if (time - this.pingedAt >= PING_INTERVAL) {
+      this.pingedAt = time;
+      for (const group of this.groups.values()) group.ping();
     }
     if (this.topics.size > 0) return;
     clearInterval(this.upkeep);
     this.upkeep = undefined;
   }
-}
-
-function feedId(address: string, sharded: boolean): string {
-  return `${address} ${sharded}`;
 }

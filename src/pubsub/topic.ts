@@ -1,5 +1,4 @@
 import { now } from '../util/time.js';
-import type { Feed } from './feed.js';
 
 export interface Listener {
   /** No message means that some may have been missed. */
@@ -9,11 +8,8 @@ export interface Listener {
 /** One channel, and everyone in this client who listens to it. */
 export class Topic {
   readonly listeners = new Set<Listener>();
-  /** The connection on which it is, or is being, subscribed. */
-  feed: Feed | undefined;
   /** The server refused the subscription, so listeners must poll. */
   denied = false;
-  idleSince = 0;
   private lastMessage: string | undefined;
   private lastMessageAt = -1;
 
@@ -29,7 +25,7 @@ export class Topic {
     for (const listener of this.listeners) listener.hear(this.channel, message);
   }
 
-  /** Tells a newcomer of what it missed between sending its attempt and starting to listen. */
+  /** Tells a new listener of a message that came after it sent its attempt, at `since`, and before it listened. */
   catchUp(listener: Listener, since: number): void {
     if (this.lastMessageAt >= since) listener.hear(this.channel, this.lastMessage);
   }

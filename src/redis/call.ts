@@ -8,7 +8,7 @@ export interface Exchange<Reply = number> {
   readonly sentAt: number;
   /** The last passing fault that it met. With one, it may have run more than once. */
   readonly fault: Error | undefined;
-  /** Callbacks rather than a promise: a lock's cycle is short enough for promises to show. */
+  /** Callbacks, since a promise would be a measurable part of the cost of a lock and unlock. */
   listen(onReply: (reply: Reply) => void, onError: (error: Error) => void): void;
   /** It will not settle, nor be sent again. If it runs at all, it runs before any later request. */
   cancel(): void;
@@ -22,14 +22,16 @@ export function replyOf<Reply>(exchange: Exchange<Reply>): Promise<Reply> {
 export class Call<Reply = unknown> implements Exchange<Reply>, Linked<Call> {
   sentAt = 0;
   firstSentAt = 0;
-  /** It was given more time, to outwait a doubt about the primary. */
-  extended = false;
+  /** On the clock of `PendingCalls`. */
+  expiresAt = 0;
+  /** How long it may go on past `expiresAt`, because it met a pause. */
+  extraTime = 0;
   fault: Error | undefined;
   done = false;
   /** The Cluster slot of its keys, once that matters. */
   slot = -1;
-  /** A neighbour's key would fail it: one that is forbidden, or missing from a slot that migrates. */
-  alone = false;
+  /** It travels by itself, since one forbidden or migrating key fails a whole batch. */
+  unbatched = false;
   /** It follows an ASK redirection. */
   asking = false;
   previous: Call | undefined;
@@ -40,13 +42,11 @@ export class Call<Reply = unknown> implements Exchange<Reply>, Linked<Call> {
   private onError: (error: Error) => void = noop;
 
   constructor(
-    private readonly ledger: { remove(call: Call): void },
+    private readonly pending: { remove(call: Call): void },
     readonly operation: Operation,
     readonly objectName: string,
     readonly keys: readonly string[],
     readonly args: readonly string[],
-    /** On the transport's clock. */
-    public expiresAt: number,
   ) {}
 
   listen(onReply: (reply: Reply) => void, onError: (error: Error) => void): void {
@@ -57,7 +57,7 @@ export class Call<Reply = unknown> implements Exchange<Reply>, Linked<Call> {
   cancel(): void {
     if (this.done) return;
     this.done = true;
-    this.ledger.remove(this);
+    this.pending.remove(this);
   }
 
   resolve(reply: unknown): void {

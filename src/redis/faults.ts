@@ -11,8 +11,8 @@ export function isReplyError(error: Error): boolean {
   return error.name === 'ReplyError';
 }
 
-/** A primary may have been cut off and replaced. */
-export class Doubt extends Error {}
+/** Redis answers, but what it would grant now could not be trusted. */
+export class Pause extends Error {}
 
 /** Whether the same request may succeed a little later. */
 export function isPassing(error: Error): boolean {
@@ -25,7 +25,7 @@ export function isForbidden(error: Error): boolean {
   return isReplyError(error) && !isPassing(error) && !/^(NOAUTH|WRONGPASS|MOVED)/.test(error.message);
 }
 
-/** The same, where a proxy's passing trouble must not be taken for a ban. */
+/** Stricter than `isForbidden`: the reply must say so, since a proxy words its outages in many ways. */
 export function isPlainlyForbidden(error: Error): boolean {
   return isReplyError(error) && BAN.test(error.message);
 }

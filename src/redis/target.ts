@@ -1,10 +1,10 @@
 import { type Cluster, type ClusterNode, Redis, type RedisOptions } from 'ioredis';
 import type { Warner } from '../events.js';
-import { ClusterMap } from './cluster.js';
-import type { Dialer } from './connection.js';
-import { Sentinels } from './sentinel.js';
-import { SingleAddress } from './single.js';
-import type { Topology } from './topology.js';
+import { ClusterMap } from './topology/cluster.js';
+import type { Dialer } from './connection/dialer.js';
+import { Sentinels } from './topology/sentinel.js';
+import { SingleAddress } from './topology/single.js';
+import type { Topology } from './topology/topology.js';
 
 /**
  * Where Redis is: a URL, ioredis options (for Sentinel too), or an ioredis instance. An instance is only a

@@ -49,6 +49,7 @@ describe('the tarball', () => {
     expect(packedFiles.filter((file) => !/^dist\/.*\.d\.ts$/.test(file)).sort()).toEqual([
       'LICENSE',
       'README.md',
+      'dist/THIRD-PARTY-LICENSES',
       'dist/cli-guard.js',
       'dist/cli.js',
       'dist/index.js',

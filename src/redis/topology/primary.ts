@@ -1,60 +1,65 @@
-import type { Warner } from '../events.js';
-import { now } from '../util/time.js';
-import type { Connection } from './connection.js';
-import { Doubt, isForbidden, isPlainlyForbidden, LastingFault } from './faults.js';
+import type { Warner } from '../../events.js';
+import { now } from '../../util/time.js';
+import type { Connection } from '../connection/connection.js';
+import type { Dialer } from '../connection/dialer.js';
+import { Pause, isForbidden, isPlainlyForbidden, LastingFault } from '../faults.js';
+import { infoField } from '../replies.js';
 import type { Topology } from './topology.js';
 
 const CHECK_INTERVAL = 1000;
-const CHECK_INTERVAL_IN_DOUBT = 100;
+const CHECK_INTERVAL_WHEN_PAUSED = 100;
 /** A command that was refused is tried again after this long. */
-const CHECK_INTERVAL_WHEN_BLIND = 30_000;
+const CHECK_INTERVAL_WHEN_REFUSED = 30_000;
 const WAIT_TIMEOUT = 1000;
 
-const IN_DOUBT = 'the primary has no replica, and it is not yet ruled out that it was replaced';
+const UNCONFIRMED = 'the primary has no replica, and it is not yet ruled out that it was replaced';
 
 /** How many replicas must have a grant. `'auto'` means one wherever the primary has any. */
 export type ReplicaAck = 'auto' | number;
-
-function infoField(info: string, name: string): string | undefined {
-  return new RegExp(`^${name}:(.*)$`, 'm').exec(info)?.[1];
-}
 
 /** What is known of one primary and its replicas, and so what makes a write there count. */
 export class Primary {
   /** How many replicas must acknowledge a grant. */
   acksNeeded: number;
   /** Set while it may have been cut off and replaced: nothing that it grants counts. */
-  doubt: Error | undefined;
+  pause: Error | undefined;
   runId: string | undefined;
   private nextCheckAt = 0;
   private history: string | undefined;
   /** The histories in which it had a replica. An address can lead back to a deposed primary. */
   private readonly replicated = new Set<string | undefined>();
-  private aloneSince: number | undefined;
+  private lostAt: number | undefined;
   private inquiry: Promise<void> | undefined;
-  private vouchedAt = 0;
+  private confirmedAt = 0;
   private readonly connections = new Set<Connection>();
 
   constructor(
     readonly address: string,
     private readonly setting: ReplicaAck,
     private readonly topology: Topology,
+    private readonly dialer: Dialer,
     private readonly warner: Warner,
   ) {
     this.acksNeeded = setting === 'auto' ? 0 : setting;
   }
 
-  /** Every connection to its address is made known here. */
-  adopt(connection: Connection): void {
-    for (const known of this.connections) if (known.fault) this.connections.delete(known);
+  dial(): Connection {
+    const connection = this.dialer.dial(this.topology.optionsFor(this.address));
     this.connections.add(connection);
+    void connection.ended.then(() => this.connections.delete(connection));
+    return connection;
+  }
+
+  disconnect(except?: Connection): void {
+    const reason = new Error('the primary has changed');
+    for (const connection of this.connections) if (connection !== except) connection.end(reason);
   }
 
   /** Learns what a new connection leads to, before anything is written on it. */
-  async greet(connection: Connection): Promise<void> {
+  async handshake(connection: Connection): Promise<void> {
     const info = await connection.send<string>('info', []).catch((error: Error) => {
       if (!isForbidden(error)) throw error;
-      this.goBlind('INFO');
+      this.doWithout('INFO');
     });
     if (info === undefined) return;
     this.runId = infoField(info, 'run_id');
@@ -63,18 +68,18 @@ export class Primary {
     await this.inquiry;
   }
 
-  /** Rides ahead of a batch now and then, so an idle client needs no timer to notice a change. */
+  /** Sends INFO ahead of a batch now and then, so an idle client needs no timer to notice a change. */
   checkIfDue(connection: Connection, time: number): void {
-    if (this.aloneSince !== undefined && !this.doubt && time - this.vouchedAt > this.topology.vouchLasts) {
-      this.doubt = new Doubt(IN_DOUBT);
+    if (this.lostAt !== undefined && !this.pause && time - this.confirmedAt > this.topology.confirmationTtl) {
+      this.pause = new Pause(UNCONFIRMED);
       this.nextCheckAt = 0;
     }
     if (time < this.nextCheckAt) return;
-    this.nextCheckAt = time + CHECK_INTERVAL_IN_DOUBT;
+    this.nextCheckAt = time + CHECK_INTERVAL_WHEN_PAUSED;
     this.topology.probe?.();
     connection.send<string>('info', ['replication']).then(
       (info) => this.readReplication(info, connection),
-      (error: Error) => isPlainlyForbidden(error) && this.goBlind('INFO'),
+      (error: Error) => isPlainlyForbidden(error) && this.doWithout('INFO'),
     );
   }
 
@@ -93,16 +98,16 @@ export class Primary {
           cause: error,
         });
       }
-      this.goBlind('WAIT');
+      this.doWithout('WAIT');
       return undefined;
     }
   }
 
-  private goBlind(command: string): void {
-    this.nextCheckAt = now() + CHECK_INTERVAL_WHEN_BLIND;
+  private doWithout(command: string): void {
+    this.nextCheckAt = now() + CHECK_INTERVAL_WHEN_REFUSED;
     if (this.setting !== 'auto') return;
     this.acksNeeded = 0;
-    this.aloneSince = this.doubt = undefined;
+    this.lostAt = this.pause = undefined;
     this.warner.warnOnce({
       code: 'REPLICA_ACK_UNAVAILABLE',
       message:
@@ -125,9 +130,10 @@ export class Primary {
     // A promotion or a restart begins a new history, in which no replica has been lost yet.
     const history = infoField(info, 'master_replid');
     if (history !== this.history) {
-      if (this.history !== undefined) this.endAllBut(connection);
+      // The address may have moved to a promoted replica, with older sockets still on the deposed primary.
+      if (this.history !== undefined) this.disconnect(connection);
       this.history = history;
-      this.aloneSince = undefined;
+      this.lostAt = undefined;
     }
     if (infoField(info, 'role') === 'slave') {
       connection.end(new Error('READONLY the server is a replica, not the primary'));
@@ -135,42 +141,36 @@ export class Primary {
     }
     if (this.setting === 'auto') {
       if (/^slave\d+:.*state=online/m.test(info)) this.expectReplica();
-      else this.questionLonePrimary(connection);
+      else this.askAboutFailover(connection);
     }
-    this.nextCheckAt = now() + (this.doubt ? CHECK_INTERVAL_IN_DOUBT : CHECK_INTERVAL);
-  }
-
-  /** The address may have moved to a promoted replica, with older sockets still on the deposed primary. */
-  private endAllBut(current: Connection): void {
-    const reason = new Error('the primary has changed');
-    for (const connection of this.connections) if (connection !== current) connection.end(reason);
+    this.nextCheckAt = now() + (this.pause ? CHECK_INTERVAL_WHEN_PAUSED : CHECK_INTERVAL);
   }
 
   private expectReplica(): void {
     this.acksNeeded = 1;
     this.replicated.add(this.history);
-    this.aloneSince = this.doubt = undefined;
+    this.lostAt = this.pause = undefined;
   }
 
-  private questionLonePrimary(connection: Connection): void {
-    if (this.aloneSince === undefined) {
-      this.aloneSince = now();
+  private askAboutFailover(connection: Connection): void {
+    if (this.lostAt === undefined) {
+      this.lostAt = now();
       this.acksNeeded = 0;
-      this.doubt = new Doubt(IN_DOUBT);
+      this.pause = new Pause(UNCONFIRMED);
     }
-    // An answer that runs out is asked for again at each check, so that a busy client is never without one.
-    if (this.inquiry || (!this.doubt && this.topology.vouchLasts === Infinity)) return;
-    const { address, aloneSince } = this;
+    // Sentinel's confirmation expires, so refresh it early.
+    if (this.inquiry || (!this.pause && this.topology.confirmationTtl === Infinity)) return;
+    const { address, lostAt } = this;
     const hadReplicas = this.replicated.has(this.history);
     const askedAt = now();
     this.inquiry = this.topology
-      .vouchesFor({ address, connection, hadReplicas, aloneFor: askedAt - aloneSince })
+      .rulesOutFailover({ address, connection, hadReplicas, lostFor: askedAt - lostAt })
       .catch(() => false)
-      .then((vouched) => {
+      .then((confirmed) => {
         this.inquiry = undefined;
-        if (this.aloneSince !== aloneSince) return;
-        this.doubt = vouched ? undefined : (this.doubt ?? new Doubt(IN_DOUBT));
-        this.vouchedAt = askedAt;
+        if (this.lostAt !== lostAt) return;
+        this.pause = confirmed ? undefined : (this.pause ?? new Pause(UNCONFIRMED));
+        this.confirmedAt = askedAt;
       });
   }
 }

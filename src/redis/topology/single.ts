@@ -1,17 +1,17 @@
 import type { RedisOptions } from 'ioredis';
-import type { Warner } from '../events.js';
-import { noop } from '../util/noop.js';
-import { now } from '../util/time.js';
-import { Doubt } from './faults.js';
-import { addressOf, identityOf, type LonePrimary, type Topology } from './topology.js';
+import type { Warner } from '../../events.js';
+import { noop } from '../../util/noop.js';
+import { now } from '../../util/time.js';
+import { Pause } from '../faults.js';
+import { addressOf, identityOf, type ReplicaLoss, type Topology } from './topology.js';
 
 const REDIAL_INTERVAL = 2000;
 
-/** A plain address. Whatever fails over behind it does so unannounced. */
+/** A plain address. Nothing tells the client when another server takes over behind it. */
 export class SingleAddress implements Topology {
   readonly identity: string;
   readonly clustered = false;
-  readonly vouchLasts = Infinity;
+  readonly confirmationTtl = Infinity;
   onChange: () => void = noop;
   private readonly address: string;
 
@@ -40,13 +40,13 @@ export class SingleAddress implements Topology {
     return Promise.resolve();
   }
 
-  vouchesFor({ hadReplicas, aloneFor, connection }: LonePrimary): Promise<boolean> {
+  rulesOutFailover({ hadReplicas, lostFor, connection }: ReplicaLoss): Promise<boolean> {
     if (!hadReplicas) return Promise.resolve(true);
     // An open socket stays on the old primary when the address moves to a new one.
-    if (now() - connection.openedAt > Math.min(aloneFor, REDIAL_INTERVAL)) {
-      connection.end(new Doubt('the primary has lost its replicas, so its address is looked up again'));
+    if (now() - connection.openedAt > Math.min(lostFor, REDIAL_INTERVAL)) {
+      connection.end(new Pause('the primary has lost its replicas, so its address is looked up again'));
     }
-    if (connection.fault || aloneFor < this.outageTimeout) return Promise.resolve(false);
+    if (connection.fault || lostFor < this.outageTimeout) return Promise.resolve(false);
     this.warner.warn({
       code: 'REPLICAS_GONE',
       message:

@@ -1,12 +1,12 @@
 import type { NatMap, RedisOptions } from 'ioredis';
-import type { Connection } from './connection.js';
+import type { Connection } from '../connection/connection.js';
 
 /** A primary that has no replica online. */
-export interface LonePrimary {
+export interface ReplicaLoss {
   readonly address: string;
   readonly connection: Connection;
-  /** For how long this client has seen it so, in milliseconds. */
-  readonly aloneFor: number;
+  /** For how long this client has seen it without one, in milliseconds. */
+  readonly lostFor: number;
   /** Whether this client ever saw it with one. */
   readonly hadReplicas: boolean;
 }
@@ -25,9 +25,9 @@ export interface Topology {
   optionsFor(address: string): RedisOptions;
   refresh(): Promise<void>;
   /** Whether it is ruled out that this primary was cut off and replaced. */
-  vouchesFor(primary: LonePrimary): Promise<boolean>;
+  rulesOutFailover(loss: ReplicaLoss): Promise<boolean>;
   /** For how long that answer holds, from when it was asked for. */
-  readonly vouchLasts: number;
+  readonly confirmationTtl: number;
   /** Called about once a second while there is traffic. */
   probe?(): void;
 }
@@ -48,11 +48,4 @@ export function endpointOf(address: string, natMap: NatMap | undefined): { host:
   const mapped = typeof natMap === 'function' ? natMap(address) : natMap?.[address];
   const colon = address.lastIndexOf(':');
   return mapped ?? { host: address.slice(0, colon), port: Number(address.slice(colon + 1)) };
-}
-
-/** Reads a reply of alternating names and values. */
-export function fieldsOf(reply: readonly string[]): Map<string, string> {
-  const fields = new Map<string, string>();
-  for (let at = 0; at < reply.length; at += 2) fields.set(reply[at]!, reply[at + 1]!);
-  return fields;
 }

@@ -1,14 +1,16 @@
 import type { RedisOptions } from 'ioredis';
-import { noop } from '../util/noop.js';
-import { now, setTimeout, sleep } from '../util/time.js';
-import type { Connection, Dialer } from './connection.js';
-import { firstAnswer } from './faults.js';
-import { addressOf, endpointOf, fieldsOf, identityOf, type LonePrimary, type Topology } from './topology.js';
+import { noop } from '../../util/noop.js';
+import { now, sleep } from '../../util/time.js';
+import type { Connection } from '../connection/connection.js';
+import type { Dialer } from '../connection/dialer.js';
+import { firstAnswer } from '../faults.js';
+import { fieldsOf } from '../replies.js';
+import { addressOf, endpointOf, identityOf, type ReplicaLoss, type Topology } from './topology.js';
 
 /** How long a round of questions waits for the rest once one sentinel has answered. */
 const STRAGGLER_WAIT = 250;
-const REDIAL_PAUSE = 1000;
-/** An older epoch is stale news, unless no newer one has been heard for this long: Sentinel was set up anew. */
+const RESUBSCRIBE_BACKOFF = { minTimeout: 250, maxTimeout: 1000, unref: true };
+/** An older epoch is ignored, unless no newer one has been heard for this long: then Sentinel was set up anew. */
 const EPOCH_MEMORY = 10_000;
 
 /** What one sentinel says about the primary. */
@@ -28,12 +30,13 @@ export class Sentinels implements Topology {
   readonly identity: string;
   readonly clustered = false;
   /** A replica that is only out of the primary's reach can still be promoted at any time. */
-  readonly vouchLasts = 2000;
+  readonly confirmationTtl = 2000;
   onChange: () => void = noop;
   private primary: string | undefined;
   private epoch = { value: 0, heardAt: 0 };
   private readonly sentinels = new Map<string, RedisOptions>();
-  private readonly detectors = new Map<string, Connection>();
+  /** For each sentinel, the connection that listens for its failovers. */
+  private readonly listeners = new Map<string, Connection>();
 
   constructor(
     private readonly options: RedisOptions & { name: string },
@@ -64,7 +67,10 @@ export class Sentinels implements Topology {
   async refresh(): Promise<void> {
     const epochOf = ({ state }: Opinion): number => Number(state.get('config-epoch'));
     const [newest] = (await this.poll()).sort((a, b) => epochOf(b) - epochOf(a));
-    for (const [address, options] of this.sentinels) this.detectFailovers(address, options);
+    for (const [address, options] of this.sentinels) {
+      if (!this.listeners.has(address))
+        void this.dialer.retry(() => this.listen(address, options), RESUBSCRIBE_BACKOFF);
+    }
     if (epochOf(newest!) < this.epoch.value && now() - this.epoch.heardAt < EPOCH_MEMORY) return;
     this.epoch = { value: epochOf(newest!), heardAt: now() };
     if (newest!.primary === this.primary) return;
@@ -72,7 +78,7 @@ export class Sentinels implements Topology {
     this.onChange();
   }
 
-  async vouchesFor({ address, aloneFor, hadReplicas }: LonePrimary): Promise<boolean> {
+  async rulesOutFailover({ address, lostFor, hadReplicas }: ReplicaLoss): Promise<boolean> {
     const opinions = await this.poll();
     // While its replica is being promoted, only the sentinel that leads the failover knows.
     const disputed = opinions.some(
@@ -84,17 +90,17 @@ export class Sentinels implements Topology {
     const witnesses = opinions.filter(
       ({ state, seesReplica }) =>
         !isDown(state) &&
-        (!(hadReplicas || seesReplica) || Number(state.get('last-ok-ping-reply')) < aloneFor),
+        (!(hadReplicas || seesReplica) || Number(state.get('last-ok-ping-reply')) < lostFor),
     );
     const voters = new Set(witnesses.map(({ state }) => state.get('sentinel-id'))).size;
     const total = 1 + Math.max(...opinions.map(({ state }) => Number(state.get('num-other-sentinels'))));
     return voters > total / 2;
   }
 
-  /** An unanswered PING ends a half-open detector. */
+  /** A connection that only listens would never notice a half-open socket. An unanswered PING ends it. */
   probe(): void {
-    for (const detector of this.detectors.values())
-      detector.ready.then(() => detector.send('ping', [])).catch(noop);
+    for (const listener of this.listeners.values())
+      listener.ready.then(() => listener.send('ping', [])).catch(noop);
   }
 
   private add(endpoint: { host: string; port: number }): void {
@@ -110,7 +116,10 @@ export class Sentinels implements Topology {
       [...this.sentinels]
         .filter(([address]) => !asked.has(address) && asked.add(address))
         .map(async ([address, options]) => {
-          opinions.set(address, await this.dialer.visit(options, (sentinel) => this.ask(sentinel, address)));
+          opinions.set(
+            address,
+            await this.dialer.withConnection(options, (sentinel) => this.ask(sentinel, address)),
+          );
         });
     const questions = askTheRest();
     await firstAnswer(questions);
@@ -144,20 +153,20 @@ export class Sentinels implements Topology {
     };
   }
 
-  private detectFailovers(address: string, options: RedisOptions): void {
-    const known = this.detectors.get(address);
-    if (known && !known.fault) return;
-    const detector = this.dialer.dial(options);
-    this.detectors.set(address, detector);
-    detector.onMessage((_channel, message) => {
+  /** Lasts as long as one connection, and rejects with the fault that ended it. */
+  private async listen(address: string, options: RedisOptions): Promise<never> {
+    const reconnecting = this.listeners.has(address);
+    const listener = this.dialer.dial(options);
+    this.listeners.set(address, listener);
+    listener.onMessage((_channel, message) => {
       if (message.startsWith(`${this.options.name} `)) this.refresh().catch(noop);
     });
-    detector.onEnd = () =>
-      void setTimeout(() => this.detectFailovers(address, options), REDIAL_PAUSE).unref();
-    detector.ready
-      .then(() => detector.send('subscribe', ['+switch-master']))
+    listener.ready
+      .then(() => listener.send('subscribe', ['+switch-master']))
       // A failover may have happened while nobody listened.
-      .then(() => known && this.refresh())
+      .then(() => (reconnecting ? this.refresh() : undefined))
       .catch(noop);
+    await listener.ended;
+    throw listener.fault!;
   }
 }

@@ -1,10 +1,10 @@
 import { Redis, type RedisOptions } from 'ioredis';
-import { noop } from '../util/noop.js';
-import { clearInterval, now, setInterval } from '../util/time.js';
-import { withoutCommand } from './faults.js';
-import { LongCommand } from './resp.js';
+import { noop } from '../../util/noop.js';
+import { clearInterval, now, setInterval } from '../../util/time.js';
+import { withoutCommand } from '../faults.js';
+import { LongCommand } from './long-command.js';
 
-const PULSE = 250;
+const STALL_CHECK_INTERVAL = 250;
 
 /** Turns off all that makes ioredis send a command twice, late or never, or change a reply. */
 const SINGLE_LIFE = {
@@ -34,12 +34,15 @@ const SINGLE_LIFE = {
 export class Connection {
   /** Why it ended. */
   fault: Error | undefined;
-  onEnd: (fault: Error) => void = noop;
+  /** Called as it ends, before any of its commands is rejected. */
+  onEnd: () => void = noop;
+  readonly ended: Promise<void>;
   readonly openedAt = now();
   readonly ready: Promise<void>;
   private readonly redis: Redis;
+  private resolveEnded: () => void = noop;
   private abortOpening: ((fault: Error) => void) | undefined;
-  private pulse: NodeJS.Timeout | undefined;
+  private stallTimer: NodeJS.Timeout | undefined;
   private bytesSeen = 0;
   private silence = 0;
 
@@ -50,6 +53,7 @@ export class Connection {
     this.redis = new Redis({ ...options, ...SINGLE_LIFE });
     this.redis.on('error', (error: Error) => this.end(withoutCommand(error)));
     this.redis.on('end', () => this.end(new Error('the connection was closed')));
+    this.ended = new Promise((resolve) => (this.resolveEnded = resolve));
     this.ready = new Promise((resolve, reject) => {
       this.abortOpening = reject;
       // A failure also comes as an event, with a better reason.
@@ -59,17 +63,17 @@ export class Connection {
       }, noop);
     });
     this.ready.catch(noop);
-    this.watch();
+    this.watchForStall();
   }
 
   send<Reply = unknown>(command: string, args: string[]): Promise<Reply> {
-    this.watch();
+    this.watchForStall();
     return this.redis.call(command, args) as Promise<Reply>;
   }
 
   /** `send` for a command with hundreds of arguments. */
   sendLong<Reply>(words: readonly string[]): Promise<Reply> {
-    this.watch();
+    this.watchForStall();
     return this.redis.sendCommand(new LongCommand(words)) as Promise<Reply>;
   }
 
@@ -90,61 +94,30 @@ export class Connection {
   end(fault: Error = new Error('the connection was closed')): void {
     if (this.fault) return;
     this.fault = fault;
-    clearInterval(this.pulse);
+    clearInterval(this.stallTimer);
     if (this.redis.status !== 'end') this.redis.disconnect();
     (this.redis.stream as Redis['stream'] | undefined)?.destroy();
     this.abortOpening?.(fault);
-    this.onEnd(fault);
+    this.onEnd();
+    this.resolveEnded();
   }
 
-  private watch(): void {
-    if (!this.fault) this.pulse ??= setInterval(() => this.checkProgress(), PULSE).unref();
+  private watchForStall(): void {
+    if (!this.fault)
+      this.stallTimer ??= setInterval(() => this.checkProgress(), STALL_CHECK_INTERVAL).unref();
   }
 
-  // Counts pulses, not time: after the event loop was blocked, the answer may be waiting unread.
+  // Counts checks, not time: after the event loop was blocked, the answer may be waiting unread.
   private checkProgress(): void {
     const bytes = (this.redis.stream as Redis['stream'] | undefined)?.bytesRead ?? 0;
-    this.silence = bytes === this.bytesSeen ? this.silence + PULSE : 0;
+    this.silence = bytes === this.bytesSeen ? this.silence + STALL_CHECK_INTERVAL : 0;
     this.bytesSeen = bytes;
     if (!this.abortOpening && this.redis.commandQueue.length === 0) {
-      clearInterval(this.pulse);
-      this.pulse = undefined;
+      clearInterval(this.stallTimer);
+      this.stallTimer = undefined;
       this.silence = 0;
     } else if (this.silence >= this.stallTimeout) {
       this.end(new Error(`no answer for ${this.stallTimeout} ms`));
     }
-  }
-}
-
-/** Opens a client's connections, and ends them all when it closes. */
-export class Dialer {
-  private readonly open = new Set<Connection>();
-  private closed = false;
-
-  constructor(private readonly stallTimeout: number) {}
-
-  dial(options: RedisOptions): Connection {
-    for (const connection of this.open) if (connection.fault) this.open.delete(connection);
-    const connection = new Connection(options, this.stallTimeout);
-    if (this.closed) connection.end();
-    else this.open.add(connection);
-    return connection;
-  }
-
-  /** Runs `use` on a connection of its own. */
-  async visit<T>(options: RedisOptions, use: (connection: Connection) => Promise<T>): Promise<T> {
-    const connection = this.dial(options);
-    try {
-      await connection.ready;
-      return await use(connection);
-    } finally {
-      connection.end();
-    }
-  }
-
-  close(): void {
-    this.closed = true;
-    for (const connection of this.open) connection.end();
-    this.open.clear();
   }
 }

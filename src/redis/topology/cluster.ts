@@ -1,9 +1,9 @@
 import type { NatMap, RedisOptions } from 'ioredis';
-import { noop } from '../util/noop.js';
-import type { Dialer } from './connection.js';
-import { firstAnswer } from './faults.js';
-import { SLOT_COUNT } from './slots.js';
-import { endpointOf, identityOf, type LonePrimary, type Topology } from './topology.js';
+import { noop } from '../../util/noop.js';
+import type { Dialer } from '../connection/dialer.js';
+import { firstAnswer } from '../faults.js';
+import { SLOT_COUNT } from '../slots.js';
+import { endpointOf, identityOf, type ReplicaLoss, type Topology } from './topology.js';
 
 const NODES_ASKED = 3;
 const DEFAULT_NODE_TIMEOUT = 15_000;
@@ -15,7 +15,7 @@ type SlotRange = [first: number, last: number, primary: NodeReply, ...replicas: 
 export class ClusterMap implements Topology {
   readonly identity: string;
   readonly clustered = true;
-  readonly vouchLasts = Infinity;
+  readonly confirmationTtl = Infinity;
   onChange: () => void = noop;
   private readonly owners = new Array<string | undefined>(SLOT_COUNT).fill(undefined);
   private members: string[] = [];
@@ -49,7 +49,7 @@ export class ClusterMap implements Topology {
     const nodes = [...this.seeds, ...this.members.map((address) => this.optionsFor(address))];
     const questions = Array.from({ length: Math.min(NODES_ASKED, nodes.length) }, () => {
       const node = nodes[this.nextAsked++ % nodes.length]!;
-      return this.dialer.visit(node, async (connection) => {
+      return this.dialer.withConnection(node, async (connection) => {
         const ranges = await connection.send<SlotRange[]>('cluster', ['slots']);
         if (ranges.length === 0) throw new Error('the cluster has no slots assigned');
         return { ranges, askedHost: node.host! };
@@ -60,12 +60,12 @@ export class ClusterMap implements Topology {
   }
 
   /** A primary that is cut off from the majority stops taking writes within the node timeout. */
-  async vouchesFor({ address, connection, aloneFor, hadReplicas }: LonePrimary): Promise<boolean> {
+  async rulesOutFailover({ address, connection, lostFor, hadReplicas }: ReplicaLoss): Promise<boolean> {
     if (!hadReplicas && !this.replicated.has(address)) return true;
     const [, setting] = await connection
       .send<string[]>('config', ['get', 'cluster-node-timeout'])
       .catch(() => []);
-    return aloneFor > Number(setting ?? DEFAULT_NODE_TIMEOUT);
+    return lostFor > Number(setting ?? DEFAULT_NODE_TIMEOUT);
   }
 
   private adopt(ranges: SlotRange[], askedHost: string): void {

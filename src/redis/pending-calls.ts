@@ -1,0 +1,43 @@
+import { RedisUnavailableError } from '../errors.js';
+import { List } from '../util/list.js';
+import { clearInterval, now, setInterval } from '../util/time.js';
+import type { Call } from './call.js';
+
+const TICK = 25;
+
+/** Every call that has not settled. Rejects each once its time is up. */
+export class PendingCalls extends List<Call> {
+  /** Stands still while the event loop is blocked, so that our own pause is not taken for an outage. */
+  private clock = 0;
+  private ticker: NodeJS.Timeout | undefined;
+
+  add(call: Call, patience: number): void {
+    call.expiresAt = this.clock + patience + TICK;
+    this.push(call);
+    this.ticker ??= this.startClock();
+  }
+
+  private startClock(): NodeJS.Timeout {
+    let lastTickAt = now();
+    return setInterval(() => {
+      const time = now();
+      this.clock += Math.min(time - lastTickAt, 4 * TICK);
+      lastTickAt = time;
+      this.expire();
+    }, TICK).unref();
+  }
+
+  private expire(): void {
+    const expired: Call[] = [];
+    for (let call = this.first; call; call = call.next) {
+      if (call.expiresAt + call.extraTime <= this.clock) expired.push(call);
+    }
+    for (const call of expired) call.reject(new RedisUnavailableError(call.objectName, call.fault));
+    if (!this.first) this.stop();
+  }
+
+  stop(): void {
+    clearInterval(this.ticker);
+    this.ticker = undefined;
+  }
+}

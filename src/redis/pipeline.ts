@@ -1,0 +1,166 @@
+import { nextTick } from 'node:process';
+import { RedisUnavailableError } from '../errors.js';
+import { randomId } from '../util/ids.js';
+import { type Linked, List } from '../util/list.js';
+import { noop } from '../util/noop.js';
+import { now } from '../util/time.js';
+import type { Batching } from './batching.js';
+import type { Call } from './call.js';
+import type { Connection } from './connection/connection.js';
+import { isReplyError, withoutCommand } from './faults.js';
+import { writeKeys, writeRuns } from './scripts/encoder.js';
+import type { Program } from './scripts/script.js';
+import { tagOfSlot } from './slots.js';
+import type { Primary } from './topology/primary.js';
+
+export interface PipelineSettings {
+  readonly batching: Batching;
+  readonly publishing: 'classic' | 'sharded';
+  readonly keyPrefix: string;
+  readonly resendWindow: number;
+}
+
+/** Takes back a call that did not succeed. */
+export type OnFailure = (call: Call, fault: Error) => void;
+
+/** Calls that travel as one command. */
+interface Batch extends Linked<Batch> {
+  readonly calls: Call[];
+  readonly voidKey: string;
+  acknowledged: Promise<Error | undefined> | undefined;
+}
+
+/** Runs calls as batched scripts on one connection, and waits there until the replicas have their writes. */
+export class Pipeline {
+  private readonly voidKey = `latchwork_void:${randomId()}`;
+  private readonly unanswered = new List<Batch>();
+  private readonly loaded = new Set<Program>();
+  private currentWait: Promise<Error | undefined> | undefined;
+  private nextWait: Promise<Error | undefined> | undefined;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly primary: Primary,
+    private readonly settings: PipelineSettings,
+    private readonly onFailure: OnFailure,
+  ) {}
+
+  get busy(): boolean {
+    return this.unanswered.first !== undefined;
+  }
+
+  /** The keys which, once set, make Redis ignore whatever this connection still has on the wire. */
+  voidKeys(): string[] {
+    return this.unanswered.toArray().map((batch) => batch.voidKey);
+  }
+
+  send(queued: Call[]): void {
+    const time = now();
+    this.connection.together(() => {
+      this.primary.checkIfDue(this.connection, time);
+      const calls = queued.filter((call) => this.admit(call, time));
+      const batches = this.settings.batching.group(calls).map((group) => this.write(group, time));
+      if (this.primary.acksNeeded > 0 && calls.some((call) => call.operation.durable)) {
+        const acknowledged = this.awaitReplicas();
+        for (const batch of batches) batch.acknowledged = acknowledged;
+      }
+    });
+  }
+
+  /** Whether the call may be sent now. If not, it has been dealt with. */
+  private admit(call: Call, time: number): boolean {
+    if (call.done) return false;
+    if (
+      call.sentAt > 0 &&
+      call.expiresAt < Infinity &&
+      time - call.firstSentAt > this.settings.resendWindow
+    ) {
+      // Its receipt may have expired, so it could take effect twice. Its caller must not run in mid-send.
+      nextTick(() => call.reject(new RedisUnavailableError(call.objectName, call.fault)));
+      return false;
+    }
+    const pause = call.operation.durable ? this.primary.pause : undefined;
+    if (pause) this.onFailure(call, pause);
+    return !pause;
+  }
+
+  private write(calls: Call[], time: number): Batch {
+    const { batching, keyPrefix, publishing } = this.settings;
+    const { asking, operation, args, slot } = calls[0]!;
+    // With the prefix in it, it matches the same ACL patterns as the other side keys.
+    const voidKey = this.voidKey + (batching.bySlot ? tagOfSlot(slot) : '') + keyPrefix;
+    const batch: Batch = { calls, voidKey, acknowledged: undefined, previous: undefined, next: undefined };
+    const single = calls.length === 1;
+    const { program } = single ? operation : operation.script;
+    const loaded = this.loaded.has(program);
+    if (!loaded) this.loaded.add(program);
+    this.unanswered.push(batch);
+    if (asking) this.connection.send('asking', []).catch(noop);
+    const command = loaded ? ['evalsha', program.sha] : ['eval', program.source];
+    writeKeys(command, calls, batching.bySlot);
+    command.push(voidKey, publishing);
+    if (single) command.push(...args);
+    else writeRuns(command, calls);
+    for (const call of calls) {
+      call.sentAt = time;
+      call.firstSentAt ||= time;
+    }
+    this.connection.sendLong<unknown[]>(command).then(
+      (replies) => this.deliver(batch, replies),
+      (error: Error) => this.failBatch(batch, error),
+    );
+    return batch;
+  }
+
+  private deliver(batch: Batch, replies: unknown[]): void {
+    this.unanswered.remove(batch);
+    const needsReplicas = this.primary.acksNeeded > 0 || this.primary.pause !== undefined;
+    const unconfirmed: number[] = [];
+    batch.calls.forEach((call, at) => {
+      const reply = replies[at];
+      if (reply instanceof Error) this.failCall(call, reply);
+      else if (needsReplicas && call.operation.durable && !isRefusal(reply)) unconfirmed.push(at);
+      else call.resolve(reply);
+    });
+    if (unconfirmed.length === 0) return;
+    const { pause } = this.primary;
+    void (batch.acknowledged ?? (pause ? Promise.resolve(pause) : this.awaitReplicas())).then((fault) => {
+      for (const at of unconfirmed) {
+        if (fault) this.failCall(batch.calls[at]!, fault);
+        else batch.calls[at]!.resolve(replies[at]);
+      }
+    });
+  }
+
+  private failBatch(batch: Batch, error: Error): void {
+    // Without a reply the batch may still run. It stays unanswered until the connection has ended, and so is voided.
+    if (!isReplyError(error)) this.connection.end(withoutCommand(error));
+    this.unanswered.remove(batch);
+    if (error.message.startsWith('NOSCRIPT')) this.loaded.clear();
+    const fault = isReplyError(error) ? withoutCommand(error) : this.connection.fault!;
+    for (const call of batch.calls) this.failCall(call, fault);
+  }
+
+  private failCall(call: Call, fault: Error): void {
+    if (fault.message.includes('READONLY')) this.connection.end(fault);
+    this.onFailure(call, fault);
+  }
+
+  /** WAIT blocks the connection, so one runs at a time and the next covers all that was sent meanwhile. */
+  private awaitReplicas(): Promise<Error | undefined> {
+    if (this.currentWait) {
+      return (this.nextWait ??= this.currentWait.then(() => {
+        this.nextWait = undefined;
+        return this.primary.pause ?? this.awaitReplicas();
+      }));
+    }
+    return (this.currentWait = this.primary.awaitReplicas(this.connection).then((fault) => {
+      this.currentWait = undefined;
+      return fault;
+    }));
+  }
+}
+
+function isRefusal(reply: unknown): boolean {
+  return typeof reply === 'number' && reply <= 0;
+}
