@@ -29,6 +29,8 @@ const COMMAND_OPTIONS = {
 /** The library's lower bound for leases and the like, checked here so that the message names the flag. */
 export const SHORTEST_LEASE = 10;
 
+const DEFAULT_LEASE = 30_000;
+
 const OPTIONS = { ...SHARED_OPTIONS, ...COMMAND_OPTIONS.unlock, ...COMMAND_OPTIONS.run };
 
 export type Flags = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>['values'];
@@ -83,6 +85,10 @@ export function toInvocation({ flags, words, ownWords }: Arguments): Invocation 
 
 function isCommand(word: string): word is Invocation['command'] {
   return Object.hasOwn(COMMAND_OPTIONS, word);
+}
+
+export function leaseOf(flags: Flags): number {
+  return duration(flags, 'lease', SHORTEST_LEASE) ?? DEFAULT_LEASE;
 }
 
 /** A bare number is refused: it means seconds to flock and milliseconds to the library. */

@@ -2,7 +2,14 @@
 import './processes/descriptors.js'; // First, before another module opens a descriptor.
 import { createClient } from '../index.js';
 import { resolveAddress } from './address.js';
-import { duration, readArguments, SHORTEST_LEASE, toInvocation, type Invocation } from './arguments.js';
+import {
+  duration,
+  leaseOf,
+  readArguments,
+  SHORTEST_LEASE,
+  toInvocation,
+  type Invocation,
+} from './arguments.js';
 import { EXIT, exitNameOf } from './exit-codes.js';
 import { HELP } from './help.js';
 import { Output } from './output.js';
@@ -42,7 +49,7 @@ async function execute(invocation: Invocation, output: Output): Promise<number> 
     redis,
     keyPrefix: flags['key-prefix'],
     outageTimeout: duration(flags, 'timeout', SHORTEST_LEASE),
-    watchdogTimeout: duration(flags, 'lease', SHORTEST_LEASE),
+    watchdogTimeout: leaseOf(flags),
   });
   client.on('warning', ({ code, message }) => output.problem('warning', code, message));
   client.on('lost', () => {}); // `run` reports it as its error, so no process warning is wanted.

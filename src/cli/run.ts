@@ -1,5 +1,5 @@
-import type { Client, RunOnceResult } from '../index.js';
-import { duration, type Invocation, SHORTEST_LEASE } from './arguments.js';
+import { type Client, currentHold, type RunOnceResult } from '../index.js';
+import { duration, type Invocation, leaseOf, SHORTEST_LEASE } from './arguments.js';
 import { EXIT } from './exit-codes.js';
 import type { Output } from './output.js';
 import { Supervisor } from './supervisor.js';
@@ -13,9 +13,10 @@ export async function run(
 ): Promise<number> {
   const waitTime = duration(flags, 'wait');
   const within = duration(flags, 'once-within', SHORTEST_LEASE);
-  const supervisor = new Supervisor(argv, duration(flags, 'kill-after') ?? DEFAULT_KILL_AFTER, output);
+  const killAfter = duration(flags, 'kill-after') ?? DEFAULT_KILL_AFTER;
+  const supervisor = new Supervisor(argv, { lease: leaseOf(flags), killAfter }, output);
   const { interrupted } = supervisor;
-  const job = ({ signal }: { signal: AbortSignal }): Promise<number> => supervisor.run(signal);
+  const job = (): Promise<number> => supervisor.run(currentHold()!);
 
   async function runJob(): Promise<RunOnceResult<number>> {
     const [lock, options] = [client.getLock(name), { waitTime, signal: interrupted }];

@@ -1,5 +1,7 @@
 import { once } from 'node:events';
+import type { Hold } from '../index.js';
 import { exitCodeOfSignal } from './exit-codes.js';
+import { LeaseWatch } from './lease-watch.js';
 import type { Output } from './output.js';
 import { Command } from './processes/command.js';
 import { requireProcessTable } from './processes/process-table.js';
@@ -21,7 +23,7 @@ export class Supervisor {
 
   constructor(
     private readonly argv: string[],
-    private readonly killAfter: number,
+    private readonly times: { lease: number; killAfter: number },
     private readonly output: Output,
   ) {
     requireProcessTable();
@@ -49,22 +51,25 @@ export class Supervisor {
   }
 
   /** Gives the command's exit code once all of its processes have ended. */
-  async run(lost: AbortSignal): Promise<number> {
-    lost.throwIfAborted();
+  async run(hold: Hold): Promise<number> {
     this.interrupted.throwIfAborted();
+    const { lease, killAfter } = this.times;
+    const watch = new LeaseWatch(hold, lease, killAfter);
     const command = (this.#command = new Command(this.argv, this.#sharesTerminal));
     try {
-      await Promise.race([command.exited, once(lost, 'abort')]);
+      await Promise.race([command.exited, once(watch.mustStop, 'abort')]);
     } finally {
-      await command.stop(this.killAfter, (pids) =>
-        this.output.problem(
-          'warning',
-          'COMMAND_SURVIVED',
-          `Waiting for processes of the command that SIGKILL did not end: ${pids.join(', ')}.`,
-        ),
-      );
+      const deadline = performance.now() + killAfter;
+      const graceIsOver = (): boolean => watch.mustKill.aborted || performance.now() >= deadline;
+      await command.stop(graceIsOver, (pids) => this.#warnOfSurvivors(pids)).finally(() => watch.close());
     }
-    lost.throwIfAborted();
+    hold.signal.throwIfAborted();
+    watch.mustStop.throwIfAborted();
     return command.exited;
+  }
+
+  #warnOfSurvivors(pids: number[]): void {
+    const message = `Waiting for processes of the command that SIGKILL did not end: ${pids.join(', ')}.`;
+    this.output.problem('warning', 'COMMAND_SURVIVED', message);
   }
 }

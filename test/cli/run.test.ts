@@ -123,7 +123,22 @@ describe.concurrent('run never lets the command outlive the lock', () => {
     },
   );
 
-  test('so does SIGKILL of latchwork itself', async ({ launch, name }) => {
+  test.for([[[]], [['--once-within', '1m']]])(
+    'a cut link gives it SIGTERM early, and SIGKILL when the lease ends, whatever --kill-after says: %j',
+    async ([mode], { launch, proxy, redis, name }) => {
+      const script = 'trap "echo stopping" TERM; echo $$; for _ in $(seq 300); do sleep 0.1; done';
+      const args = ['run', name, '--lease', '3s', '--kill-after', '1m', ...mode, ...sh(script)];
+      const cli = launch(args, { REDIS_URL: proxy.url });
+      const [pid] = await cli.printed(/\d+/);
+      proxy.blackHole();
+      await cli.printed(/stopping/);
+      expect(await redis.exists(name)).toBe(1);
+      await ended([pid]);
+      expect((await cli.done).code).toBe(76);
+    },
+  );
+
+  test('SIGKILL of latchwork itself kills it and its child', async ({ launch, name }) => {
     const cli = launch(['run', name, ...STUBBORN_FAMILY]);
     const family = await familyOf(cli);
     cli.child.kill('SIGKILL');

@@ -50,10 +50,10 @@ export class Command {
     this.#descendants.signal('SIGCONT');
   }
 
-  /** Ends whatever is left: SIGTERM, and SIGKILL for what outlasts `killAfter`. */
-  async stop(killAfter: number, onSurvivors: (pids: number[]) => void): Promise<void> {
+  /** Ends whatever is left: SIGTERM, and SIGKILL for what outlasts the grace. */
+  async stop(graceIsOver: () => boolean, onSurvivors: (pids: number[]) => void): Promise<void> {
     try {
-      if (!(await this.#descendants.terminate(killAfter))) await this.#descendants.kill(onSurvivors);
+      if (!(await this.#descendants.terminate(graceIsOver))) await this.#descendants.kill(onSurvivors);
       this.#guard.kill('SIGKILL');
     } finally {
       clearInterval(this.#tracking);

@@ -62,14 +62,13 @@ export class Descendants {
     }
   }
 
-  /** SIGTERM, and then up to `grace` for all to end. Says whether they did. */
-  async terminate(grace: number): Promise<boolean> {
-    const deadline = performance.now() + grace;
+  /** SIGTERM, and then a grace for all to end. Says whether they did. */
+  async terminate(graceIsOver: () => boolean): Promise<boolean> {
     const processes = this.#remaining();
     if (processes.length === 0) return true;
     this.signal('SIGTERM', processes);
     this.signal('SIGCONT', processes); // A suspended process cannot act on SIGTERM.
-    while (performance.now() < deadline) {
+    while (!graceIsOver()) {
       await sleep(POLL_INTERVAL);
       if (this.#remaining().length === 0) return true;
     }
