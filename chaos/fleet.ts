@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Child, startChild } from '../dev/child.js';
 import type { FaultProxy } from '../dev/proxy.js';
 import { type Call, readJournal } from './history.js';
-import type { WorkerPlan } from './worker.js';
+import type { WorkerPlan } from './worker/main.js';
 
 const FINISH_TIMEOUT = 60_000;
 
@@ -15,6 +15,7 @@ export class Worker {
   constructor(
     private readonly plan: Omit<WorkerPlan, 'journal'>,
     readonly proxies: FaultProxy[],
+    /** Has the compiled program, and takes the journals. */
     private readonly directory: string,
   ) {}
 
@@ -25,11 +26,21 @@ export class Worker {
   async start(): Promise<void> {
     const seed = `${this.plan.seed}-${this.incarnations.length}`;
     const journal = join(this.directory, `${seed}.jsonl`);
-    const child = startChild<string>(new URL('worker.ts', import.meta.url), {
+    const child = startChild<string>(join(this.directory, 'main.js'), {
       args: [JSON.stringify({ ...this.plan, seed, journal })],
     });
     this.incarnations.push({ child, journal, wasKilled: false });
     await child.next();
+  }
+
+  /** Resolves when the process has been through a rush, or has plainly got stuck in it. */
+  async rush(): Promise<void> {
+    this.process.send('rush');
+    // `finish` reports a process that has crashed.
+    await Promise.race([
+      this.process.next().catch(() => {}),
+      sleep(FINISH_TIMEOUT, undefined, { ref: false }),
+    ]);
   }
 
   async replace(): Promise<void> {

@@ -6,6 +6,13 @@ export const NAMES = {
   readWrite: 'read-write',
   red: 'red',
   job: 'job',
+  /** One for each second of a minute, so that no run or leftover lease of another tick explains a skip. */
+  ticks: Array.from({ length: 60 }, (_, second) => `tick:${second}`),
+  /** Taken back to back during a rush, singly and by a MultiLock. */
+  busy: ['busy:a', 'busy:b', 'busy:c', 'busy:d', 'busy:e'],
+  busyRed: 'busy-red',
+  /** Held all along on default settings, while others try for them. */
+  kept: ['kept:lock', 'kept:fair', 'kept:fenced', 'kept:write'],
   /** A semaphore whose permits are leased by `withPermit`. */
   leased: 'leased',
   expirable: 'expirable',
@@ -18,6 +25,10 @@ export const NAMES = {
 };
 
 export const ALL_NAMES = Object.values(NAMES).flat();
+/** Faults aim at the shards of these. */
+export const TARGET_NAMES = ALL_NAMES.filter((name) => ![...NAMES.ticks, ...NAMES.busy].includes(name));
+/** A flow sleeps at least this long between two calls. */
+export const SHORTEST_REST = 50;
 export const PERMITS = 2;
 /** Enough for `counted` and `tally` never to run out. */
 export const PLENTY = 1_000_000;

@@ -1,7 +1,8 @@
-import { type Violation, queuedPairs } from './checker.js';
+import type { Violation } from './checker.js';
 import type { History } from './history.js';
+import { queuedPairs } from './rules/fairness.js';
 
-const SHOWN_VIOLATIONS = 20;
+const SHOWN_FOR_EACH_RULE = 3;
 
 function tally(labels: string[]): string {
   const counts = new Map<string, number>();
@@ -12,6 +13,11 @@ function tally(labels: string[]): string {
 
 export function summarize(history: History, violations: Violation[]): string {
   const { calls, faults, ending } = history;
+  const rules = [...new Set(violations.map(({ rule }) => rule))];
+  const shown = rules.flatMap((rule) =>
+    violations.filter((it) => it.rule === rule).slice(0, SHOWN_FOR_EACH_RULE),
+  );
+  const ticks = new Set(calls.flatMap(({ dueTick }) => dueTick ?? []));
   return [
     `operations  ${tally(calls.map(({ operation }) => operation))}`,
     `outcomes    ${tally(calls.map(({ outcome = 'killed' }) => outcome.split('\n')[0]!))}`,
@@ -19,7 +25,8 @@ export function summarize(history: History, violations: Violation[]): string {
     `failovers   ${faults.filter(({ failover }) => failover).length}`,
     `fencing     ${ending.resource.accepted} writes accepted, ${ending.resource.refused} stale tokens refused`,
     `fair order  ${queuedPairs(history).length} pairs of waiters compared`,
+    `ticks       ${ticks.size} due`,
     `violations  ${tally(violations.map(({ rule }) => rule))}`,
-    ...violations.slice(0, SHOWN_VIOLATIONS).map(({ rule, message }) => `  ${rule}: ${message}`),
+    ...shown.map(({ rule, message }) => `  ${rule}: ${message}`),
   ].join('\n');
 }

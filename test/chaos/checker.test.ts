@@ -1,32 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { check } from '../../chaos/checker.js';
-import type { Call, Ending, Fault } from '../../chaos/history.js';
-
-const call = (fields: Partial<Call>): Call => ({
-  id: 'id',
-  pid: 1,
-  operation: 'lock',
-  names: ['x'],
-  askedAt: 0,
-  outcome: 'done',
-  ...fields,
-});
-
-const held = (enteredAt: number, until: number, fields: Partial<Call> = {}) =>
-  call({ enteredAt, trustedUntil: until, leftAt: until, ...fields });
-
-function brokenRules(calls: Call[], { faults = [], ...ending }: Partial<Ending> & { faults?: Fault[] } = {}) {
-  const clean = {
-    gateOpenedAt: 100,
-    counts: [],
-    resource: { value: 3, accepted: 3, refused: 1 },
-    leftoverKeys: [],
-    failedWorkers: [],
-  };
-  return check({ calls, faults, ending: { ...clean, ...ending } }).map(({ rule }) => rule);
-}
-
-const killAt = (from: number) => ({ faults: [{ kind: 'kill', pid: 1, from, to: from }] });
+import { brokenRules, call, held, killAt } from './histories.js';
 
 describe('the chaos checker', () => {
   test('rejects two holders of one name, also through a MultiLock', () => {
@@ -61,9 +34,10 @@ describe('the chaos checker', () => {
     const calls = [
       call({ delta: -1 }),
       call({ delta: -1 }),
-      call({ delta: 1, outcome: 'REDIS_UNAVAILABLE' }),
+      call({ delta: 1, outcome: 'REDIS_UNAVAILABLE', waitTime: 0 }),
     ];
-    const endingAt = (final: number) => brokenRules(calls, { counts: [{ name: 'x', initial: 10, final }] });
+    const endingAt = (final: number) =>
+      brokenRules(calls, { counts: [{ name: 'x', kind: 'latch', initial: 10, final }] });
     expect([7, 8, 9, 10].map(endingAt)).toEqual([['count'], [], [], ['count']]);
   });
 
@@ -90,5 +64,61 @@ describe('the chaos checker', () => {
     expect(brokenRules([], { failedWorkers: ['Worker 1 crashed.'] })).toEqual(['progress']);
     expect(brokenRules([call({ outcome: 'KEY_CONFLICT' })])).toEqual(['error']);
     expect(brokenRules([], { leftoverKeys: ['x'] })).toEqual(['leftover']);
+    expect(brokenRules([], { breakdown: 'No replica has been promoted.' })).toEqual(['breakdown']);
+  });
+
+  test('rejects a tick that nobody ran, unless a caller was killed or sat out a whole outage', () => {
+    const asked = (fields) => call({ operation: 'runOnce', dueTick: 5000, settledAt: 10, ...fields });
+    const skipped = asked({ pid: 2, outcome: 'busy' });
+    const failedAfter = (settledAt) => asked({ outcome: 'REDIS_UNAVAILABLE', settledAt });
+    const outage = { faults: [{ kind: 'cut', pid: 1, from: 0, to: 11_000, outage: true }] };
+    expect(brokenRules([skipped, asked({ enteredAt: 1, leftAt: 2 })])).toEqual([]);
+    expect(brokenRules([skipped, asked({ enteredAt: 1, leftAt: 2, dueTick: 6000 })])).toEqual(['tick']);
+    expect(brokenRules([skipped, asked({ outcome: undefined })], killAt(5))).toEqual([]);
+    expect(brokenRules([skipped, failedAfter(10_000)], outage)).toEqual([]);
+    expect(brokenRules([skipped, failedAfter(1000)], outage)).toEqual(['tick']);
+    expect(brokenRules([skipped, failedAfter(10_000)])).toEqual(['tick', 'unavailable']);
+  });
+
+  test('rejects a waiter that one worker passes again and again', () => {
+    const turns = (count, fields = {}) =>
+      Array.from({ length: count }, (_, at) =>
+        held(100 + at * 50, 120 + at * 50, { askedAt: 90 + at * 50, pid: 2, ...fields }),
+      );
+    const waiter = (fields = {}) => held(4000, 4010, fields);
+    const cutOf = (pid) => ({ faults: [{ kind: 'cut', pid, from: 0, to: 100 }] });
+    for (const operation of ['lock', 'red']) {
+      expect(brokenRules([waiter({ operation }), ...turns(3)])).toEqual([]);
+      expect(brokenRules([waiter({ operation }), ...turns(20)])).toEqual(['starvation']);
+    }
+    expect(brokenRules([call({ outcome: 'LOCK_TIMEOUT', settledAt: 4000 }), ...turns(20)])).toEqual([
+      'starvation',
+    ]);
+    expect(brokenRules([waiter(), ...turns(20, { askedAt: -1 })])).toEqual([]);
+    expect(brokenRules([waiter(), ...turns(20)], cutOf(1))).toEqual([]);
+    expect(brokenRules([waiter(), ...turns(20)], cutOf(3))).toEqual(['starvation']);
+
+    const multi = waiter({ operation: 'multi', names: ['y', 'x'] });
+    expect(brokenRules([multi, ...turns(20)])).toEqual(['starvation']);
+    expect(brokenRules([multi, ...turns(20), held(0, 3900, { names: ['y'], pid: 3 })])).toEqual([]);
+  });
+
+  test('rejects the loss of a default lease, unless the primary was out of reach', () => {
+    const lost = held(0, 30_000, { hasDefaultLease: true, wasLost: true });
+    const during = (from, to, outage) => ({ faults: [{ kind: 'fault', from, to, outage }] });
+    expect(brokenRules([{ ...lost, hasDefaultLease: false }])).toEqual([]);
+    expect(brokenRules([{ ...lost, wasLost: false }])).toEqual([]);
+    expect(brokenRules([lost], during(0, 33_000, false))).toEqual(['lease']);
+    expect(brokenRules([lost], during(25_000, 29_000, true))).toEqual(['lease']);
+    expect(brokenRules([lost], during(9000, 31_000, true))).toEqual([]);
+  });
+
+  test('rejects a call that fails on a healthy primary, unless its own waitTime ended', () => {
+    const failed = call({ outcome: 'REDIS_UNAVAILABLE', settledAt: 10_000 });
+    const during = (fields) => ({ faults: [{ kind: 'fault', from: 0, to: 10_000, ...fields }] });
+    expect(brokenRules([failed], during({}))).toEqual(['unavailable']);
+    expect(brokenRules([failed], during({ outage: true, pid: 2 }))).toEqual(['unavailable']);
+    expect(brokenRules([failed], during({ outage: true }))).toEqual([]);
+    expect(brokenRules([{ ...failed, waitTime: 10_000 }], during({}))).toEqual([]);
   });
 });

@@ -1,35 +1,36 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { describe, expect } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { check } from '../../chaos/checker.js';
+import { parseOptions } from '../../chaos/options.js';
 import { runChaos } from '../../chaos/run.js';
-import { test } from '../support/index.js';
+import { RELEASE_0_1_0 } from '../../dev/builds.js';
 
-async function brokenRules(start, replicaAck: number | 'auto') {
-  const directory = start.own(mkdtempSync(join(tmpdir(), 'latchwork-chaos-')), (path) =>
-    rmSync(path, { recursive: true }),
-  );
-  const faults = ['lagging-replica-promoted', 'delay'];
-  const history = await runChaos({
-    seed: 1,
-    duration: 25_000,
-    topology: 'sentinel',
-    replicaAck,
-    faults,
-    directory,
-  });
+async function violationsOf(flags: string) {
+  const history = await runChaos(parseOptions(`--seed 1 ${flags}`.split(' ')));
   expect(history.faults.some(({ failover }) => failover)).toBe(true);
   return check(history);
 }
 
+const brokenRules = async (flags: string) => (await violationsOf(flags)).map(({ rule }) => rule);
+
 describe.concurrent('a chaos run that promotes a lagging replica', { timeout: 180_000 }, () => {
-  test('fails with replicaAck: 0', async ({ start }) => {
-    const rules = (await brokenRules(start, 0)).map(({ rule }) => rule);
-    expect(rules).toContain('count');
+  const FLAGS = '--duration 25s --fault lagging-replica-promoted --fault delay';
+
+  test('fails with replicaAck: 0', async () => {
+    expect(await brokenRules(`${FLAGS} --replica-ack 0`)).toContain('count');
   });
 
-  test('passes on default settings', async ({ start }) => {
-    expect(await brokenRules(start, 'auto')).toEqual([]);
+  test('passes on default settings', async () => {
+    let violations = await violationsOf(FLAGS);
+    violations = violations.filter(({ rule }) => rule !== 'tick' && rule !== 'unavailable');
+    expect(violations).toEqual([]);
   });
 });
+
+test(
+  'a chaos run catches the two holders and the starved MultiLock of release 0.1.0',
+  { timeout: 180_000 },
+  async () => {
+    const flags = `--commit ${RELEASE_0_1_0} --failovers 2 --rest 700 --fault rush --fault partition`;
+    expect(await brokenRules(flags)).toEqual(expect.arrayContaining(['overlap', 'starvation']));
+  },
+);

@@ -1,9 +1,10 @@
 // What workers do with each primitive.
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { RLock, createClient } from 'latchwork';
+import { now } from '../history.js';
+import { NAMES, PERMITS, PLENTY } from '../objects.js';
+import type { FencedResource } from '../resource.js';
 import type { Flow } from './flow.js';
-import { now } from './history.js';
-import { NAMES, PERMITS } from './objects.js';
-import type { FencedResource } from './resource.js';
 
 type Client = ReturnType<typeof createClient>;
 
@@ -12,6 +13,7 @@ export interface Tools {
   /** Clients of independent servers, for RedLock. */
   voters: Client[];
   resource: FencedResource;
+  isFinishing(): boolean;
 }
 
 /** Makes one call, or a few in a row, and tells whether all succeeded. */
@@ -19,13 +21,16 @@ export type Workload = (flow: Flow, tools: Tools) => Promise<boolean>;
 
 /** Any number of readers add up to less than one writer. */
 const READER_SHARE = 2 ** -10;
-const TICK = 250;
+const SECOND = 1000;
 
-function anyOptions({ random }: Flow): { waitTime?: number; leaseTime?: number } {
-  return {
+function anyOptions(flow: Flow): { waitTime?: number; leaseTime?: number } {
+  const { random } = flow;
+  const options = {
     ...(random.percent(30) && { waitTime: random.between(0, 1500) }),
     ...(random.percent(15) && { leaseTime: random.between(300, 3000) }),
   };
+  flow.note({ waitTime: options.waitTime });
+  return options;
 }
 
 /** Holds `lock` once, through one of its interfaces, re-entering now and then. */
@@ -80,7 +85,7 @@ const fencedLock: Workload = (flow, { client, resource }) =>
     client
       .getFencedLock(NAMES.fenced)
       .withLock(anyOptions(flow), ({ signal, token }) =>
-        resource.increment(token, () => flow.work(signal, token)),
+        resource.increment(token, () => flow.work(signal, { token })),
       ),
   );
 
@@ -88,7 +93,7 @@ const leasedPermits: Workload = (flow, { client }) => {
   const permits = flow.random.percent(20) ? PERMITS : 1;
   return flow.call({ operation: 'withPermit', names: [NAMES.leased], share: permits / PERMITS }, () =>
     client
-      .getSemaphore(NAMES.leased)
+      .getSemaphore(NAMES.leased, { permits: PERMITS })
       .withPermit({ permits, ...anyOptions(flow) }, ({ signal }) => flow.work(signal)),
   );
 };
@@ -96,12 +101,12 @@ const leasedPermits: Workload = (flow, { client }) => {
 const expirablePermit: Workload = (flow, { client }) =>
   flow.call({ operation: 'permit', names: [NAMES.expirable], share: 1 / PERMITS }, () =>
     client
-      .getPermitExpirableSemaphore(NAMES.expirable)
+      .getPermitExpirableSemaphore(NAMES.expirable, { permits: PERMITS })
       .withPermit(anyOptions(flow), ({ signal }) => flow.work(signal)),
   );
 
 const countedPermits: Workload = async (flow, { client }) => {
-  const semaphore = client.getSemaphore(NAMES.counted);
+  const semaphore = client.getSemaphore(NAMES.counted, { permits: PLENTY });
   const names = [NAMES.counted];
   return (
     (await flow.call({ operation: 'acquire', names, delta: -1 }, () => semaphore.acquire())) &&
@@ -119,11 +124,53 @@ const awaitGate: Workload = (flow, { client }) =>
 
 const runOnce: Workload = (flow, { client }) =>
   flow.call({ operation: 'runOnce', names: [NAMES.job] }, async () => {
-    const tick = Math.floor(Date.now() / TICK) * TICK;
-    return (await client.runOnce(NAMES.job, { tick }, ({ signal }) => flow.work(signal, tick))).ran;
+    const tick = Math.floor(Date.now() / SECOND) * SECOND;
+    return (await client.runOnce(NAMES.job, { tick }, ({ signal }) => flow.work(signal, { token: tick })))
+      .ran;
   });
 
-/** Each worker runs one flow for each entry. Two on one name also meet in the client's own queue. */
+/** Like a cron job: every worker calls at the turn of the second, and one of them has to run it. */
+const scheduledRun: Workload = async (flow, { client }) => {
+  const tick = Math.ceil(Date.now() / SECOND) * SECOND;
+  await sleep(tick - Date.now());
+  const name = NAMES.ticks[(tick / SECOND) % NAMES.ticks.length]!;
+  return flow.call({ operation: 'runOnce', names: [name], dueTick: tick }, async () => {
+    const job = ({ signal }: { signal: AbortSignal }): Promise<void> =>
+      flow.work(signal, { token: tick, length: 1 });
+    return (await client.runOnce(name, { tick }, job)).ran;
+  });
+};
+
+const KEPT_LOCKS: ((client: Client, name: string) => RLock)[] = [
+  (client, name) => client.getLock(name),
+  (client, name) => client.getFairLock(name),
+  (client, name) => client.getFencedLock(name),
+  (client, name) => client.getReadWriteLock(name).writeLock(),
+];
+
+const tryKeptLock: Workload = (flow, { client }) => {
+  const index = flow.random.between(0, KEPT_LOCKS.length - 1);
+  const name = NAMES.kept[index]!;
+  return flow.call({ operation: 'tryLock', names: [name] }, async () => {
+    const held = await KEPT_LOCKS[index]!(client, name).tryLock();
+    if (!held) return false;
+    await flow.work(held.signal, { length: 1 });
+    await held.unlock();
+  });
+};
+
+/** For the worker on default settings: it holds one lock of each kind until it is lost or the run ends. */
+export const KEEPING: Workload[] = NAMES.kept.map(
+  (name, index) =>
+    (flow, { client, isFinishing }) =>
+      flow.call({ operation: 'keep', names: [name], hasDefaultLease: true }, () =>
+        KEPT_LOCKS[index]!(client, name).withLock(({ signal }) =>
+          flow.work(signal, { length: Infinity, isOver: isFinishing }),
+        ),
+      ),
+);
+
+/** Each of the other workers runs one flow for each entry. Two on one name also meet in the client's own queue. */
 export const WORKLOADS: Workload[] = [
   plainLock,
   plainLock,
@@ -140,4 +187,6 @@ export const WORKLOADS: Workload[] = [
   countDown,
   awaitGate,
   runOnce,
+  scheduledRun,
+  tryKeptLock,
 ];

@@ -1,12 +1,14 @@
 // A process that works every primitive until it is told to finish, and then has to exit by itself.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createClient } from 'latchwork';
-import { type Address, toRedisOption } from '../dev/topologies/address.js';
+import { type Address, toRedisOption } from '../../dev/topologies/address.js';
+import { Journal } from '../history.js';
+import { SHORTEST_REST } from '../objects.js';
+import { Random } from '../random.js';
+import { FencedResource } from '../resource.js';
 import { Flow } from './flow.js';
-import { Journal } from './history.js';
-import { Random } from './random.js';
-import { FencedResource } from './resource.js';
-import { WORKLOADS } from './workloads.js';
+import { rush } from './rush.js';
+import { KEEPING, WORKLOADS } from './workloads.js';
 
 export interface WorkerPlan {
   seed: string;
@@ -14,7 +16,9 @@ export interface WorkerPlan {
   address: Address;
   voters: Address[];
   resourceUrl: string;
-  watchdogTimeout: number;
+  /** Absent for the worker on default settings. */
+  watchdogTimeout?: number;
+  rest: number;
   replicaAck: number | 'auto';
 }
 
@@ -30,16 +34,22 @@ const client = connect(plan.address, { replicaAck });
 const voters = plan.voters.map((address) => connect(address));
 
 let isFinishing = false;
-process.once('message', () => (isFinishing = true));
+const tools = { client, voters, resource, isFinishing: (): boolean => isFinishing };
+const flowOf = (label: string): Flow => new Flow(new Random(plan.seed).fork(label), journal);
+
+process.on('message', (message) => {
+  if (message === 'rush') void rush(tools, flowOf).then(() => process.send!('rushed'));
+  else isFinishing = true;
+});
 process.send!('started');
 
 await Promise.all(
-  WORKLOADS.map(async (workload, index) => {
-    const flow = new Flow(new Random(plan.seed).fork(index), journal);
+  (watchdogTimeout === undefined ? KEEPING : WORKLOADS).map(async (workload, index) => {
+    const flow = flowOf(String(index));
     // Every flow ends on a success, so an exit shows that every primitive works again.
     for (let isOver = false; !isOver;) {
-      await sleep(flow.random.between(50, 700));
-      isOver = (await workload(flow, { client, voters, resource })) && isFinishing;
+      await sleep(flow.random.between(SHORTEST_REST, plan.rest));
+      isOver = (await workload(flow, tools)) && isFinishing;
     }
   }),
 );
