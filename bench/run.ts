@@ -6,13 +6,13 @@ import type { Suite } from './harness/load.js';
 import { readOptions } from './harness/options.js';
 import { NODE_24, PROFILES, buildJavaWorker, buildNodeWorkers } from './harness/programs.js';
 import { Runner } from './harness/runner.js';
-import { judge } from './harness/targets.js';
+import { judge, versusPastCommits } from './harness/targets.js';
 import { busiestFunctions } from './report/profiles.js';
 import { publish, save } from './report/publish.js';
 import { type Report, detailTable, verdictTable } from './report/tables.js';
 
 const options = readOptions();
-await buildNodeWorkers();
+await buildNodeWorkers(options.libraries);
 if (options.libraries.includes('redisson') && !buildJavaWorker()) {
   console.error('Maven is not installed, so Java Redisson is left out.');
   options.libraries = options.libraries.filter((library) => library !== 'redisson');
@@ -29,7 +29,9 @@ async function runSuite({ id, loads }: Suite): Promise<void> {
   const start = performance.now();
   const results = await runner.run(loads);
   const verdicts = loads.flatMap(({ targets }, index) =>
-    targets.map((target) => judge(target, results[index]!, results)),
+    [...versusPastCommits(results[index]!), ...targets].map((target) =>
+      judge(target, results[index]!, results),
+    ),
   );
   const report: Report = { suite: id, environment, verdicts, results };
 

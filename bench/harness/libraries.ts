@@ -1,4 +1,5 @@
 // Who takes part. Their settings are in libraries/ and java/.
+import { RELEASE_0_1_0 } from '../../dev/builds.js';
 import type { Call } from '../protocol.js';
 
 export type Runtime = 'npm' | 'java';
@@ -9,12 +10,20 @@ export interface Library {
   /** A file of libraries/, and its arguments. */
   program?: [string, ...string[]];
   calls?: Call[];
+  /** A past commit of Latchwork, whose build the program runs on. It takes part only when it is named. */
+  commit?: string;
 }
 
 const SEMAPHORE_CALLS: Call[] = ['lock', 'red', 'permit', 'withPermit'];
 
 const libraries = {
   latchwork: { label: 'Latchwork', runtime: 'npm', program: ['latchwork'] },
+  'latchwork-0.1.0': {
+    label: 'Latchwork 0.1.0',
+    runtime: 'npm',
+    program: ['latchwork'],
+    commit: RELEASE_0_1_0,
+  },
   'redis-semaphore': {
     label: 'redis-semaphore',
     runtime: 'npm',

@@ -1,7 +1,7 @@
 // The command line.
 import { parseArgs } from 'node:util';
 import { SUITES } from '../suites.js';
-import { LIBRARY_IDS, type LibraryId } from './libraries.js';
+import { LIBRARIES, LIBRARY_IDS, type LibraryId } from './libraries.js';
 import type { Load, Suite } from './load.js';
 
 export interface Options {
@@ -19,6 +19,7 @@ const USAGE = `Usage: npm run bench -- [options]
   --suite a,b   only these suites
   --only a,b    only these loads, with their baselines; * is a wildcard
   --libs a,b    only these of ${LIBRARY_IDS.join(', ')}
+                'latchwork*' compares with release 0.1.0, which is otherwise left out
   --rounds n    rounds of each load (3)
   --seconds s   length of a round (0.3); some loads take a multiple
   --node PATH   the Node that runs the workers
@@ -88,7 +89,9 @@ export function readOptions(): Options {
     suites: suites
       .map(({ id, loads }) => ({ id, loads: withBaselines(loads, loadIds) }))
       .filter(({ loads }) => loads.length),
-    libraries: select(LIBRARY_IDS, values.libs),
+    libraries: values.libs
+      ? select(LIBRARY_IDS, values.libs)
+      : LIBRARY_IDS.filter((id) => !LIBRARIES[id].commit),
     rounds,
     seconds,
     node: values.node ?? process.execPath,

@@ -1,7 +1,7 @@
 // Builds the workers and says how to start them.
 import { spawnSync } from 'node:child_process';
 import { delimiter, join } from 'node:path';
-import { build } from 'esbuild';
+import { WORKING_TREE, buildCommit, compileAgainst } from '../../dev/builds.js';
 import { LIBRARIES, type LibraryId } from './libraries.js';
 
 export type Command = [string, ...string[]];
@@ -14,20 +14,13 @@ const WORKERS = join(CACHE, 'workers');
 const JAVA = join(BENCH, 'java');
 
 /** Workers run as plain JavaScript, so that no loader is in the measurement and any Node can run them. */
-export async function buildNodeWorkers(): Promise<void> {
-  const library = join(BENCH, '../dist/index.js');
-  await build({
-    entryPoints: [join(BENCH, 'libraries/*.ts')],
-    outdir: WORKERS,
-    bundle: true,
-    platform: 'node',
-    target: 'node20',
-    format: 'esm',
-    packages: 'external',
-    alias: { latchwork: library },
-    external: [library],
-    tsconfigRaw: {},
-  });
+export async function buildNodeWorkers(libraries: LibraryId[]): Promise<void> {
+  for (const library of libraries) {
+    const { program, commit } = LIBRARIES[library];
+    if (!program) continue;
+    const source = join(BENCH, `libraries/${program[0]}.ts`);
+    await compileAgainst(commit ? await buildCommit(commit) : WORKING_TREE, [source], join(WORKERS, library));
+  }
 }
 
 /** False if Maven is not installed. */
@@ -57,7 +50,7 @@ export function commandFor(library: LibraryId, node: string, profile: boolean): 
     '--expose-gc',
     '--disable-warning=ExperimentalWarning',
     ...profiling,
-    join(WORKERS, `${file}.js`),
+    join(WORKERS, library, `${file}.js`),
     ...args,
   ];
 }

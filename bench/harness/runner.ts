@@ -57,8 +57,10 @@ export class Runner {
   }
 
   private entrants({ probe, peers, call = DEFAULTS.call }: Load): LibraryId[] {
-    const competes = (peer: PeerId): boolean =>
-      !probe && (peers?.includes(peer) ?? LIBRARIES[peer].calls!.includes(call));
+    const competes = (peer: PeerId): boolean => {
+      const { calls, commit } = LIBRARIES[peer];
+      return !probe && (commit !== undefined || (peers?.includes(peer) ?? calls!.includes(call)));
+    };
     return this.options.libraries.filter((library) => library === 'latchwork' || competes(library));
   }
 

@@ -1,12 +1,12 @@
 // Targets, and their verdicts on a suite's results.
 import type { Metric } from '../metrics.js';
-import { LIBRARIES, type Runtime } from './libraries.js';
+import { LIBRARIES, type LibraryId, type Runtime } from './libraries.js';
 import type { LoadResult } from './load.js';
 
 export interface Target {
   metric: Metric;
   /** With one, `min` bounds the ratio to it. With none, `min` and `max` bound the figure itself. */
-  versus?: { peers: Runtime | 'all' } | { load: string };
+  versus?: { peers: Runtime | 'all' } | { library: LibraryId } | { load: string };
   min?: number;
   max?: number;
 }
@@ -34,6 +34,12 @@ export const atMost = (metric: Metric, max: number): Target => ({ metric, max })
 export const atLeast = (metric: Metric, min: number): Target => ({ metric, min });
 export const reported = (metric: Metric): Target => ({ metric });
 
+/** The ratio to each past commit of Latchwork that ran a load. */
+export const versusPastCommits = ({ outcomes }: LoadResult): Target[] =>
+  outcomes
+    .filter(({ library }) => LIBRARIES[library].commit)
+    .map(({ library, figures }) => ({ metric: 'rate' in figures ? 'rate' : 'median', versus: { library } }));
+
 function advantage(metric: Metric, value: number, other: number): number {
   return metric === 'rate' ? value / other : other / value;
 }
@@ -49,10 +55,13 @@ function findOther({ metric, versus }: Target, result: LoadResult, suite: LoadRe
     const value = ourFigure(baseline, metric);
     return value === undefined ? undefined : { label: baseline!.title, value };
   }
+  const isRival = (library: LibraryId): boolean => {
+    if ('library' in versus) return library === versus.library;
+    const { commit, runtime } = LIBRARIES[library];
+    return library !== 'latchwork' && !commit && ['all', runtime].includes(versus.peers);
+  };
   return result.outcomes
-    .filter(
-      ({ library }) => library !== 'latchwork' && ['all', LIBRARIES[library].runtime].includes(versus.peers),
-    )
+    .filter(({ library }) => isRival(library))
     .flatMap(({ library, figures: { [metric]: value } }) =>
       value === undefined ? [] : { label: LIBRARIES[library].label, value },
     )
