@@ -1,36 +1,36 @@
 import { EventEmitter } from 'eventemitter3';
-import { Engine } from './core/engine.js';
-import { currentFlow, detach, runIn } from './ownership/flow.js';
+import type { ClientEvents } from './events.js';
+import type { LeaseContext } from './leases/hold.js';
+import { Reporter } from './leases/reporter.js';
+import { type FairLock, FairPrimitive } from './locks/fair/fair-lock.js';
+import { type FencedHold, type FencedLock, FencedPrimitive } from './locks/fenced/fenced-lock.js';
+import { forceUnlock, inspectLock, listLocks } from './locks/hash/admin.js';
+import { Lock } from './locks/lock.js';
+import { MemberSet, type MultiLock } from './locks/multi/multi-lock.js';
+import { PlainPrimitive } from './locks/plain/plain-lock.js';
+import { type ReadWriteLock, ReadWritePair } from './locks/read-write/read-write-lock.js';
+import { type RedLock, RedPrimitive } from './locks/red/red-lock.js';
+import type { ExclusiveOptions, Inspection, ListedLock, RLock } from './locks/rlock.js';
 import {
   checkBoolean,
   checkCount,
   checkDuration,
   checkFunction,
   checkLease,
+  checkMemberCount,
   checkName,
   checkOptions,
   type Duration,
 } from './options.js';
-import { Reporter } from './core/reporter.js';
-import type { ClientEvents } from './events.js';
-import { forceUnlock, inspectLock, type ListedLock, listLocks } from './locks/admin.js';
-import { type FairLock, FairPrimitive } from './locks/fair-lock.js';
-import { type FencedHold, type FencedLock, FencedPrimitive } from './locks/fenced-lock.js';
-import { PlainPrimitive } from './locks/lock.js';
-import type { Member } from './locks/gathering.js';
-import { MemberSet, type MultiLock } from './locks/multi-lock.js';
-import { ReadWritePair, type ReadWriteLock } from './locks/read-write-lock.js';
-import { MajorityLock, type RedLock } from './locks/red-lock.js';
-import type { ExclusiveOptions, Inspection, RLock } from './locks/rlock.js';
-import { PrimitiveLock, SingleLock } from './locks/single-lock.js';
-import { runOnce, type RunOnceOptions, type RunOnceResult } from './patterns/run-once.js';
+import { currentFlow, detach, runIn } from './ownership/flow.js';
+import { RUN_UNLESS_DUPLICATE } from './patterns/decorators.js';
+import { runOnce, type RunOnceOptions, type RunOnceResult, runUnlessDuplicate } from './patterns/run-once.js';
 import type { RedisTarget } from './redis/target.js';
-import { CountDownLatch } from './sync/latch.js';
-import { PermitExpirableSemaphore } from './sync/permit-semaphore.js';
-import type { SemaphoreOptions } from './sync/permits.js';
-import { type LeaseContext, Semaphore } from './sync/semaphore.js';
-
-const MAX_MEMBERS = 10_000;
+import { CountDownLatch } from './sync/latch/latch.js';
+import { PermitExpirableSemaphore } from './sync/semaphore/expirable-semaphore.js';
+import type { SemaphoreOptions } from './sync/semaphore/permit-counter.js';
+import { Semaphore } from './sync/semaphore/semaphore.js';
+import { type Services, startServices, stopServices } from './waiting/services.js';
 
 /** Options of {@link createClient}. */
 export interface ClientOptions {
@@ -57,14 +57,20 @@ export interface CloseOptions {
   grace?: Duration;
 }
 
+/**
+ * Takes one kind of event.
+ * @typeParam Event - The event's name.
+ */
+export type Listener<Event extends keyof ClientEvents> = (...payload: ClientEvents[Event]) => void;
+
 /** Makes locks and synchronizers, and emits {@link ClientEvents}. One client serves a whole process. */
 export class Client extends EventEmitter<ClientEvents> {
-  /** @internal */
-  readonly engine: Engine;
-  private readonly reentrant: boolean;
+  readonly #services: Services;
+  readonly #reentrant: boolean;
+  #closed: Promise<void> | undefined;
 
-  /** @internal */
-  constructor(options: ClientOptions) {
+  /** The same as {@link createClient}. */
+  constructor(options: ClientOptions = {}) {
     super();
     // Not left to the general check, whose message would show a URL's password.
     if (typeof options === 'string')
@@ -80,7 +86,7 @@ export class Client extends EventEmitter<ClientEvents> {
     const { redis = {}, keyPrefix = '', replicaAck = 'auto', reentrant = true } = options;
     const { watchdogTimeout = '30s', outageTimeout = '10s' } = options;
     if (typeof keyPrefix !== 'string') throw new TypeError('keyPrefix must be a string');
-    this.reentrant = checkBoolean(reentrant, 'reentrant');
+    this.#reentrant = checkBoolean(reentrant, 'reentrant');
     const settings = {
       redis,
       keyPrefix: keyPrefix && checkName(keyPrefix),
@@ -88,66 +94,91 @@ export class Client extends EventEmitter<ClientEvents> {
       outageTimeout: checkLease(outageTimeout, 'outageTimeout'),
       replicaAck: replicaAck === 'auto' ? replicaAck : checkCount(replicaAck, "replicaAck, unless 'auto',"),
     };
-    this.engine = new Engine(settings, new Reporter(this));
+    this.#services = startServices(settings, new Reporter(this));
+  }
+
+  /** Calls `listener` for each such event. */
+  override on<Event extends keyof ClientEvents>(
+    event: Event,
+    listener: Listener<Event>,
+    context?: unknown,
+  ): this {
+    return super.on(event, listener as never, context);
+  }
+
+  /** Calls `listener` for the next such event. */
+  override once<Event extends keyof ClientEvents>(
+    event: Event,
+    listener: Listener<Event>,
+    context?: unknown,
+  ): this {
+    return super.once(event, listener as never, context);
+  }
+
+  /** Removes `listener`, or else all listeners of the event. */
+  override off<Event extends keyof ClientEvents>(
+    event: Event,
+    listener?: Listener<Event>,
+    context?: unknown,
+    once?: boolean,
+  ): this {
+    return super.off(event, listener as never, context, once);
   }
 
   /** The plain reentrant lock: the fastest, and the one to start with. */
   getLock(name: string, options?: ExclusiveOptions): RLock {
-    return new SingleLock(new PlainPrimitive(this.engine, checkName(name)), this.isReentrant(options));
+    return new Lock(
+      this.#services,
+      new PlainPrimitive(this.#services, checkName(name)),
+      this.#isReentrant(options),
+    );
   }
 
   /** A lock that is granted strictly in order of arrival, across processes. */
   getFairLock(name: string, options?: ExclusiveOptions): FairLock {
-    return new SingleLock(new FairPrimitive(this.engine, checkName(name)), this.isReentrant(options));
+    return new Lock(
+      this.#services,
+      new FairPrimitive(this.#services, checkName(name)),
+      this.#isReentrant(options),
+    );
   }
 
   /** A lock whose every hold has a token, larger than every earlier holder's. */
   getFencedLock(name: string, options?: ExclusiveOptions): FencedLock {
-    const primitive = new FencedPrimitive(this.engine, checkName(name));
-    return new SingleLock<FencedHold>(primitive, this.isReentrant(options));
+    const primitive = new FencedPrimitive(this.#services, checkName(name));
+    return new Lock<FencedHold>(this.#services, primitive, this.#isReentrant(options));
   }
 
   /** Many readers or one writer. `options` are for the write lock. */
   getReadWriteLock(name: string, options?: ExclusiveOptions): ReadWriteLock {
-    return new ReadWritePair(this.engine, checkName(name), this.isReentrant(options));
+    return new ReadWritePair(this.#services, checkName(name), this.#isReentrant(options));
   }
 
   /** All or nothing of any mix of names and locks, from any clients. Options may come last. */
   getMultiLock(...members: (string | RLock)[] | [...(string | RLock)[], ExclusiveOptions]): MultiLock {
-    const [given, reentrant] = this.splitMembers(members);
-    const locks: Member[] = [];
-    for (const member of given) {
-      if (member instanceof MemberSet) locks.push(...member.members);
-      else if (member instanceof PrimitiveLock) locks.push(member as Member);
-      else if (Array.isArray(member)) throw new TypeError('Spread the members: getMultiLock(...names)');
-      else locks.push(new SingleLock(new PlainPrimitive(this.engine, checkName(member)), true));
-    }
-    return new MemberSet(this.engine, checkMemberCount(locks), reentrant);
+    const [given, reentrant] = this.#splitMembers(members);
+    return new Lock(this.#services, new MemberSet(this.#services, given), reentrant);
   }
 
   /** A majority of plain locks, each from a client of an independent server. Options may come last. */
   getRedLock(...members: RLock[] | [...RLock[], ExclusiveOptions]): RedLock {
-    const [given, reentrant] = this.splitMembers(members);
-    const locks = given.map((member) => {
-      if (member instanceof SingleLock && member.primitive.kind === 'lock') return member as SingleLock;
-      throw new TypeError('The members of a RedLock must come from getLock');
-    });
-    return new MajorityLock(this.engine, locks, reentrant);
+    const [given, reentrant] = this.#splitMembers(members);
+    return new Lock(this.#services, new RedPrimitive(this.#services, given), reentrant);
   }
 
   /** A count of permits. */
   getSemaphore(name: string, options: SemaphoreOptions = {}): Semaphore {
-    return new Semaphore(this.engine, checkName(name), options);
+    return new Semaphore(this.#services, checkName(name), options);
   }
 
   /** A semaphore whose every permit has an id and a lease. */
   getPermitExpirableSemaphore(name: string, options: SemaphoreOptions = {}): PermitExpirableSemaphore {
-    return new PermitExpirableSemaphore(this.engine, checkName(name), options);
+    return new PermitExpirableSemaphore(this.#services, checkName(name), options);
   }
 
   /** Lets callers wait until a count reaches zero. */
   getCountDownLatch(name: string): CountDownLatch {
-    return new CountDownLatch(this.engine, checkName(name));
+    return new CountDownLatch(this.#services.store, this.#services.coordinator, checkName(name));
   }
 
   /**
@@ -159,22 +190,27 @@ export class Client extends EventEmitter<ClientEvents> {
     options: RunOnceOptions,
     job: (context: LeaseContext) => T,
   ): Promise<RunOnceResult<Awaited<T>>> {
-    return await runOnce(this.engine, checkName(name), options, job);
+    return await runOnce(this.#services, checkName(name), options, job);
+  }
+
+  /** @internal */
+  [RUN_UNLESS_DUPLICATE]<T>(name: string, within: number, job: () => T): Promise<RunOnceResult<Awaited<T>>> {
+    return runUnlessDuplicate(this.#services, name, within, job);
   }
 
   /** Who holds a lock of any kind, or null if it is free. */
   async inspect(name: string): Promise<Inspection | null> {
-    return await inspectLock(this.engine, checkName(name), 'any');
+    return await inspectLock(this.#services.store, checkName(name), 'any');
   }
 
   /** Frees a lock of any kind whoever holds it, and tells whether anyone did. It deletes nothing but locks. */
   async forceUnlock(name: string): Promise<boolean> {
-    return await forceUnlock(this.engine, checkName(name), 'any');
+    return await forceUnlock(this.#services, checkName(name), 'any');
   }
 
   /** The held locks whose names match a Redis glob, found by SCAN. */
   list(pattern = '*'): AsyncIterable<ListedLock> {
-    return listLocks(this.engine, checkName(pattern));
+    return listLocks(this.#services.store, checkName(pattern));
   }
 
   /** Runs `fn` as a new flow, which holds nothing. */
@@ -199,7 +235,8 @@ export class Client extends EventEmitter<ClientEvents> {
    */
   async close(options: CloseOptions = {}): Promise<void> {
     checkOptions(options, ['grace']);
-    await this.engine.close(checkDuration(options.grace ?? '5s', 'grace'));
+    const grace = checkDuration(options.grace ?? '5s', 'grace');
+    await (this.#closed ??= stopServices(this.#services, grace));
   }
 
   /** Closes it. */
@@ -207,25 +244,18 @@ export class Client extends EventEmitter<ClientEvents> {
     return this.close();
   }
 
-  private isReentrant(options: ExclusiveOptions | undefined): boolean {
-    if (options === undefined) return this.reentrant;
+  #isReentrant(options: ExclusiveOptions | undefined): boolean {
+    if (options === undefined) return this.#reentrant;
     checkOptions(options, ['reentrant']);
-    return options.reentrant === undefined ? this.reentrant : checkBoolean(options.reentrant, 'reentrant');
+    return options.reentrant === undefined ? this.#reentrant : checkBoolean(options.reentrant, 'reentrant');
   }
 
-  private splitMembers(args: unknown[]): [members: unknown[], reentrant: boolean] {
+  #splitMembers(args: unknown[]): [members: unknown[], reentrant: boolean] {
     const last = args.at(-1);
     const hasOptions = typeof last === 'object' && last !== null && !('name' in last) && !Array.isArray(last);
     const members = checkMemberCount(hasOptions ? args.slice(0, -1) : args);
-    return [members, this.isReentrant(hasOptions ? last : undefined)];
+    return [members, this.#isReentrant(hasOptions ? last : undefined)];
   }
-}
-
-function checkMemberCount<T>(members: T[]): T[] {
-  if (members.length === 0 || members.length > MAX_MEMBERS) {
-    throw new RangeError(`There must be from 1 to ${MAX_MEMBERS} members, not ${members.length}`);
-  }
-  return members;
 }
 
 /** Makes a client. It connects on first use, and keeps the process alive from then until `close()`. */

@@ -29,7 +29,7 @@ export abstract class LatchworkError extends Error {
   /** The name of the lock, semaphore or latch. */
   readonly objectName: string;
 
-  /** @internal */
+  /** Makes one, as a test may need to. */
   constructor(objectName: string, message: string, cause?: unknown) {
     super(message, cause === undefined ? undefined : { cause });
     this.objectName = objectName;
@@ -41,8 +41,8 @@ export class LockTimeoutError extends LatchworkError {
   override readonly name = 'LockTimeoutError';
   readonly code = 'LOCK_TIMEOUT';
 
-  /** @internal */
-  constructor(objectName: string, waitTime: number) {
+  /** Makes one, as a test may need to. */
+  constructor(objectName: string, waitTime = 0) {
     super(
       objectName,
       `${quote(objectName)} was still busy after ${waitTime} ms. Try again later, or wait longer.`,
@@ -55,8 +55,8 @@ export class LockLostError extends LatchworkError {
   override readonly name = 'LockLostError';
   readonly code = 'LOCK_LOST';
 
-  /** @internal */
-  constructor(objectName: string, reason: string, cause?: unknown) {
+  /** Makes one, as a test may need to. */
+  constructor(objectName: string, reason = 'it ended before its release', cause?: unknown) {
     super(
       objectName,
       `The hold on ${quote(objectName)} was lost: ${reason}. Someone else may get it: ` +
@@ -71,7 +71,7 @@ export class LockNotHeldError extends LatchworkError {
   override readonly name = 'LockNotHeldError';
   readonly code = 'LOCK_NOT_HELD';
 
-  /** @internal */
+  /** Makes one, as a test may need to. */
   constructor(objectName: string) {
     super(
       objectName,
@@ -86,7 +86,7 @@ export class LockUpgradeError extends LatchworkError {
   override readonly name = 'LockUpgradeError';
   readonly code = 'LOCK_UPGRADE';
 
-  /** @internal */
+  /** Makes one, as a test may need to. */
   constructor(objectName: string) {
     super(
       objectName,
@@ -101,7 +101,7 @@ export class KeyConflictError extends LatchworkError {
   override readonly name = 'KeyConflictError';
   readonly code = 'KEY_CONFLICT';
 
-  /** @internal */
+  /** Makes one, as a test may need to. */
   constructor(objectName: string) {
     super(
       objectName,
@@ -116,7 +116,7 @@ export class DuplicateCallError extends LatchworkError {
   override readonly name = 'DuplicateCallError';
   readonly code = 'DUPLICATE_CALL';
 
-  /** @internal */
+  /** Makes one, as a test may need to. */
   constructor(objectName: string) {
     super(
       objectName,
@@ -130,7 +130,7 @@ export class RedisUnavailableError extends LatchworkError {
   override readonly name = 'RedisUnavailableError';
   readonly code = 'REDIS_UNAVAILABLE';
 
-  /** @internal */
+  /** Makes one, as a test may need to. */
   constructor(objectName: string, cause: Error = new Error('no answer in time')) {
     super(
       objectName,
@@ -146,7 +146,7 @@ export class ClientClosedError extends LatchworkError {
   override readonly name = 'ClientClosedError';
   readonly code = 'CLIENT_CLOSED';
 
-  /** @internal */
+  /** Makes one, as a test may need to. */
   constructor(objectName: string) {
     super(objectName, `Cannot use ${quote(objectName)}: the client is closed. Create a new client.`);
   }

@@ -1,5 +1,6 @@
-export { type Client, type ClientOptions, type CloseOptions, createClient } from './client.js';
-export { currentHold, type Hold } from './core/hold.js';
+export { Client, type ClientOptions, type CloseOptions, createClient, type Listener } from './client.js';
+export type { Hold, LeaseContext } from './leases/hold.js';
+export { currentHold } from './leases/scope.js';
 export type { Duration, LockOptions, WaitOptions } from './options.js';
 export {
   ClientClosedError,
@@ -14,15 +15,15 @@ export {
   RedisUnavailableError,
 } from './errors.js';
 export type { ClientEvents, HoldEvent, Kind, LostEvent, WaitEvent, Warning, WarningCode } from './events.js';
-export type { ListedLock } from './locks/admin.js';
-export type { FairLock } from './locks/fair-lock.js';
-export type { FencedHold, FencedLock } from './locks/fenced-lock.js';
-export type { MultiLock } from './locks/multi-lock.js';
-export type { ReadWriteLock } from './locks/read-write-lock.js';
-export type { RedLock } from './locks/red-lock.js';
-export type { ExclusiveOptions, Holder, Inspection, Owner, RLock } from './locks/rlock.js';
+export type { FairLock } from './locks/fair/fair-lock.js';
+export type { FencedHold, FencedLock } from './locks/fenced/fenced-lock.js';
+export type { MultiLock } from './locks/multi/multi-lock.js';
+export type { ReadWriteLock } from './locks/read-write/read-write-lock.js';
+export type { RedLock } from './locks/red/red-lock.js';
+export type { ExclusiveOptions, Holder, Inspection, ListedLock, Owner, RLock } from './locks/rlock.js';
 export type { AsyncMethodDecorator } from './patterns/decorate.js';
 export {
+  type DecoratorClient,
   type DecoratorOptions,
   DistributedLock,
   type DistributedLockOptions,
@@ -31,7 +32,8 @@ export {
 } from './patterns/decorators.js';
 export type { RunOnceOptions, RunOnceResult } from './patterns/run-once.js';
 export type { RedisTarget } from './redis/target.js';
-export type { CountDownLatch } from './sync/latch.js';
-export type { Permit, PermitExpirableSemaphore } from './sync/permit-semaphore.js';
-export type { SemaphoreOptions } from './sync/permits.js';
-export type { LeaseContext, Semaphore, WithPermitOptions } from './sync/semaphore.js';
+export type { CountDownLatch } from './sync/latch/latch.js';
+export type { PermitExpirableSemaphore } from './sync/semaphore/expirable-semaphore.js';
+export type { SemaphoreOptions } from './sync/semaphore/permit-counter.js';
+export type { Semaphore, WithPermitOptions } from './sync/semaphore/semaphore.js';
+export type { Permit } from './sync/semaphore/permit.js';

@@ -2,6 +2,7 @@ import ms from 'ms';
 import { quote } from './errors.js';
 
 const MAX_NAME_BYTES = 1024;
+const MAX_MEMBERS = 10_000;
 const MIN_LEASE = 10;
 const MAX_LEASE = ms('1y');
 /** Java keeps counts in 32 bits. */
@@ -38,7 +39,7 @@ export interface Terms {
   readonly reentrant: boolean;
   /** A callback holds it, so running out of lease is a loss rather than a normal end. */
   readonly scoped: boolean;
-  /** It is for a member of a MultiLock, which emits the events. */
+  /** It is for a member of a composite, which emits the events. */
   readonly silent: boolean;
 }
 
@@ -127,6 +128,13 @@ export function checkCount(value: unknown, label: string, { signed = false } = {
     throw new RangeError(`${label} must be a whole number from ${least} to ${MAX_COUNT}, not ${value}`);
   }
   return value;
+}
+
+export function checkMemberCount<T>(members: T[]): T[] {
+  if (members.length === 0 || members.length > MAX_MEMBERS) {
+    throw new RangeError(`There must be from 1 to ${MAX_MEMBERS} members, not ${members.length}`);
+  }
+  return members;
 }
 
 export function checkTerms(

@@ -1,6 +1,6 @@
 import { type Claim, type Flow, startTracking, stopTracking } from '../ownership/flow.js';
-import { GrantHold } from '../core/grant-hold.js';
-import type { BaseHold, HoldWatcher, LockIdentity } from '../core/hold.js';
+import { GrantHold } from '../leases/grant.js';
+import type { HoldState, HoldWatcher } from '../leases/hold.js';
 import { LockLostError, LockNotHeldError } from '../errors.js';
 
 /** How long flows are still followed after a refusal, so that a loop that tries again is recognized. */
@@ -8,7 +8,7 @@ const RETRY_WINDOW = 250;
 
 /** One call of `lock`, `tryLock` or `withLock`. */
 export class LockClaim implements Claim, HoldWatcher {
-  hold: BaseHold | undefined = undefined;
+  hold: HoldState | undefined = undefined;
   /** It was refused or lost, and its flow has not tried the same object again. */
   doubted = false;
   private pending = true;
@@ -26,7 +26,7 @@ export class LockClaim implements Claim, HoldWatcher {
     return !this.pending && (this.hold?.over ?? true);
   }
 
-  grant(hold: BaseHold): void {
+  grant(hold: HoldState): void {
     this.pending = false;
     this.hold = hold;
     if (this.ledger) {
@@ -44,7 +44,7 @@ export class LockClaim implements Claim, HoldWatcher {
     stopTracking(this.ledger ? RETRY_WINDOW : 0);
   }
 
-  ended(_hold: BaseHold, error?: LockLostError): void {
+  ended(_hold: HoldState, error?: LockLostError): void {
     this.close(error !== undefined);
   }
 
@@ -86,14 +86,14 @@ export class Ledger {
     else taken.splice(taken.indexOf(claim), 1);
   }
 
-  holdToRelease(flow: Flow, lock: LockIdentity): BaseHold | undefined {
+  holdToRelease(flow: Flow, id: string): HoldState | undefined {
     let wasRefused = false;
     let hasReleased = false;
     for (let frame = flow; frame; frame = frame.parent) {
       const { claim } = frame;
-      const { hold } = claim;
+      const hold = claim.hold as HoldState | undefined;
       if (!hold) wasRefused ||= this.isDoubted(claim);
-      else if (!hold.isOf(lock)) continue;
+      else if (hold.subject.id !== id) continue;
       else if (hold.state === 'released') hasReleased = true;
       else return this.ownHold(flow, hold, wasRefused);
     }
@@ -108,7 +108,7 @@ export class Ledger {
   }
 
   /** `hold` is the innermost that the flow is known to have. */
-  private ownHold(flow: Flow, hold: BaseHold, wasRefused: boolean): BaseHold | undefined {
+  private ownHold(flow: Flow, hold: HoldState, wasRefused: boolean): HoldState | undefined {
     // Its lease may have ended with no timer run yet.
     hold.verify();
     const takenHere = hold.watcher instanceof LockClaim && hold.watcher.ledger === this;
@@ -125,7 +125,7 @@ export class Ledger {
    * The caller is no owner, but a helper or an earlier callback may have taken the lock for it through this
    * very object. That is believed only where no other flow has a reason to call `unlock()`.
    */
-  private holdOfUnknownCaller(flow: Flow, hasReleased: boolean): BaseHold | undefined {
+  private holdOfUnknownCaller(flow: Flow, hasReleased: boolean): HoldState | undefined {
     const { taken = [] } = this;
     const last = taken.at(-1);
     // If its lease has ended, this raises a doubt.

@@ -1,4 +1,4 @@
-import type { Hold } from '../core/hold.js';
+import type { Hold } from '../leases/hold.js';
 import type { LockOptions } from '../options.js';
 
 /** Who someone is, as far as Redis knows. */
@@ -27,6 +27,12 @@ export interface Inspection {
   ttl: number;
   /** A fair lock's waiters in order, up to 10,000. */
   queue: Owner[];
+}
+
+/** A held lock that `client.list` found. */
+export interface ListedLock extends Inspection {
+  /** The name, without `keyPrefix`. */
+  name: string;
 }
 
 /** Options of an exclusive lock object. */
@@ -68,4 +74,15 @@ export interface RLock<H extends Hold = Hold> {
   forceUnlock(): Promise<boolean>;
   /** Who holds it, or null if it is free. */
   inspect(): Promise<Inspection | null>;
+}
+
+/**
+ * A lock as Redis has it.
+ * @internal
+ */
+export interface LockState {
+  /** Equal for the same keys on the same servers, through whichever client. */
+  readonly location: string;
+  inspect(): Promise<Inspection | null>;
+  forceUnlock(): Promise<boolean>;
 }

@@ -3,11 +3,10 @@
 // to the caller, which lets a second flow in.
 import { promiseHooks } from 'node:v8';
 import { now, setTimeout } from '../util/time.js';
-import type { BaseHold } from '../core/hold.js';
 
 /** One call of `lock()`, as its flow remembers it. */
 export interface Claim {
-  readonly hold: BaseHold | undefined;
+  readonly hold: object | undefined;
   /** Flows may forget it. */
   readonly over: boolean;
 }

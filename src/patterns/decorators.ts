@@ -1,5 +1,5 @@
 /* eslint-disable @typescript-eslint/no-explicit-any -- only `any` lets TypeScript match every method */
-import type { Client } from '../client.js';
+import type { ExclusiveOptions, RLock } from '../locks/rlock.js';
 import {
   checkBoolean,
   checkLease,
@@ -11,7 +11,20 @@ import {
 } from '../options.js';
 import { DuplicateCallError } from '../errors.js';
 import { type AsyncMethodDecorator, decorateWith } from './decorate.js';
-import { runUnlessDuplicate } from './run-once.js';
+import type { RunOnceResult } from './run-once.js';
+
+/** The client's method behind `@RejectDuplicates`, which is no part of its API. */
+export const RUN_UNLESS_DUPLICATE = Symbol.for('latchwork.runUnlessDuplicate');
+
+/** A {@link Client}, as the decorators see it. */
+export interface DecoratorClient {
+  /** See {@link Client.getLock}. */
+  getLock(name: string, options?: ExclusiveOptions): RLock;
+  /** See {@link Client.getFairLock}. */
+  getFairLock(name: string, options?: ExclusiveOptions): RLock;
+  /** @internal */
+  [RUN_UNLESS_DUPLICATE]<T>(name: string, within: number, job: () => T): Promise<RunOnceResult<Awaited<T>>>;
+}
 
 /**
  * What both decorators take.
@@ -20,7 +33,7 @@ import { runUnlessDuplicate } from './run-once.js';
  */
 export interface DecoratorOptions<This, Args extends any[]> {
   /** A client, or a function that finds it on the instance. */
-  client: Client | ((self: This) => Client);
+  client: DecoratorClient | ((self: This) => DecoratorClient);
   /** A name, or a function that makes it from the method's arguments. */
   name: string | NoInfer<(...args: Args) => string>;
 }
@@ -57,14 +70,14 @@ function checkDecorator(options: { client: unknown; name: unknown }, more: strin
   if (typeof options.name !== 'function') checkName(options.name);
 }
 
-function checkClient(client: unknown): Client {
-  if (typeof (client as Client | undefined)?.getLock !== 'function') {
+function checkClient(client: unknown): DecoratorClient {
+  if (typeof (client as DecoratorClient | undefined)?.getLock !== 'function') {
     throw new TypeError('client must be a Latchwork client, or a function that returns one');
   }
-  return client as Client;
+  return client as DecoratorClient;
 }
 
-function clientOf<This>({ client }: DecoratorOptions<This, any>, self: This): Client {
+function clientOf<This>({ client }: DecoratorOptions<This, any>, self: This): DecoratorClient {
   return typeof client === 'function' ? checkClient(client(self)) : client;
 }
 
@@ -108,7 +121,7 @@ export function RejectDuplicates<This, Args extends any[]>(
     options.within === undefined || options.within === 0 ? 0 : checkLease(options.within, 'within');
   return decorateWith('RejectDuplicates', async (self, args, call) => {
     const name = nameOf(options, args);
-    const result = await runUnlessDuplicate(clientOf(options, self).engine, name, within, call);
+    const result = await clientOf(options, self)[RUN_UNLESS_DUPLICATE](name, within, call);
     if (!result.ran) throw new DuplicateCallError(name);
     return result.value;
   });

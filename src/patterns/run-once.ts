@@ -1,21 +1,24 @@
 import { isDate } from 'node:util/types';
-import type { Engine } from '../core/engine.js';
-import { whileHolding } from '../core/hold.js';
-import { layout } from '../core/layout.js';
+import { type LeaseContext, LeaseHandle } from '../leases/hold.js';
+import { whileHolding } from '../leases/scope.js';
+import { HashLock } from '../locks/hash/hash-lock.js';
+import { lockChannel } from '../locks/hash/keys.js';
+import { HASH } from '../locks/hash/parts.js';
 import { checkFunction, checkLease, checkOptions, type Duration, type Terms, TRY_ONCE } from '../options.js';
-import type { Bid, Channel, Traits } from '../core/primitive.js';
-import { HashPrimitive } from '../locks/hash-primitive.js';
-import hash from '../locks/hash.lua';
 import type { Exchange } from '../redis/call.js';
-import { Script } from '../redis/scripts/script.js';
-import type { LeaseContext } from '../sync/semaphore.js';
+import { tagged } from '../redis/keys.js';
+import { PUBLISH } from '../redis/scripts/parts.js';
+import { luaPart, Script } from '../redis/scripts/script.js';
+import type { Attempt, Channel, Traits } from '../waiting/primitive.js';
+import type { Services } from '../waiting/services.js';
 import runOnceLua from './run-once.lua';
 
-const script = new Script(hash, runOnceLua);
-const START = script.operation('start', { durable: true });
-const FINISH = script.operation('finish');
+const script = new Script();
+const PART = luaPart(runOnceLua, PUBLISH, HASH);
+const START = script.operation('start', PART, { grants: true });
+const FINISH = script.operation('finish', PART, { givesBack: true });
 
-const TRAITS: Traits = { kind: 'once', queue: 'alone' };
+const TRAITS: Traits = { kind: 'once', queue: 'individual', ownership: 'non-reentrant' };
 const TERMS: Terms = { ...TRY_ONCE, reentrant: false, scoped: true };
 /** One tick far in the future, such as microseconds given by mistake, would stop the job for good. */
 const FURTHEST_TICK = 24 * 3600 * 1000;
@@ -54,28 +57,30 @@ export type RunOnceResult<T> =
       ran: false;
     };
 
-class Run extends HashPrimitive {
+type RunServices = Pick<Services, 'store' | 'grants' | 'coordinator'>;
+
+class Run extends HashLock {
   /** Whether the run still counts once it has ended. One that never began does not. */
   counts = false;
 
   constructor(
-    engine: Engine,
+    services: RunServices,
     name: string,
     private readonly within: number,
     private readonly tick: string,
   ) {
-    super(engine, TRAITS, name);
+    super(services, TRAITS, name);
   }
 
-  attempt({ owner, lease }: Bid): Exchange {
+  attempt({ owner, lease }: Attempt): Exchange {
     return this.run(START, this.keys(), [owner, String(lease), String(this.within), this.tick]);
   }
 
-  release(owner: string, _kept: number, patience: number): Exchange {
-    const channel = layout.lockChannel(this.key);
+  release(owner: string, _kept: number, timeout: number): Exchange {
+    const channel = lockChannel(this.key);
     return this.counts
-      ? this.run(FINISH, [this.key], [owner, channel], patience)
-      : this.run(FINISH, this.keys(), [owner, channel, 'undo'], patience);
+      ? this.run(FINISH, [this.key], [owner, channel], timeout)
+      : this.run(FINISH, this.keys(), [owner, channel, 'undo'], timeout);
   }
 
   leave(): void {}
@@ -85,20 +90,21 @@ class Run extends HashPrimitive {
   }
 
   private keys(): string[] {
-    return [this.key, layout.lastRun(this.key)];
+    return [this.key, `latchwork_run:${tagged(this.key)}`];
   }
 }
 
 async function perform<T>(
+  { coordinator }: RunServices,
   run: Run,
   job: (context: LeaseContext) => T,
   failureCounts: boolean,
 ): Promise<RunOnceResult<Awaited<T>>> {
-  const hold = await run.engine.request(run, TERMS);
+  const hold = await coordinator.request(run, TERMS);
   if (typeof hold === 'boolean') return { ran: false };
   run.counts = failureCounts;
   const value = await whileHolding(hold, async () => {
-    const result = await hold.run(() => job(hold));
+    const result = await hold.handle.run(() => job(new LeaseHandle(hold)));
     run.counts = true;
     return result;
   });
@@ -114,9 +120,8 @@ function checkTick(tick: unknown): string {
   return String(Math.ceil(time));
 }
 
-/** @internal */
 export function runOnce<T>(
-  engine: Engine,
+  services: RunServices,
   name: string,
   options: RunOnceOptions,
   job: (context: LeaseContext) => T,
@@ -127,20 +132,17 @@ export function runOnce<T>(
   if ((within === undefined) === (tick === undefined)) throw new TypeError('Give either within or tick');
   const run =
     tick === undefined
-      ? new Run(engine, name, checkLease(within, 'within'), '')
-      : new Run(engine, name, 0, checkTick(tick));
-  return perform(run, job, true);
+      ? new Run(services, name, checkLease(within, 'within'), '')
+      : new Run(services, name, 0, checkTick(tick));
+  return perform(services, run, job, true);
 }
 
-/**
- * Like `runOnce`, but a run that fails may be repeated at once.
- * @internal
- */
+/** Like `runOnce`, but a run that fails may be repeated at once. */
 export function runUnlessDuplicate<T>(
-  engine: Engine,
+  services: RunServices,
   name: string,
   within: number,
   job: () => T,
 ): Promise<RunOnceResult<Awaited<T>>> {
-  return perform(new Run(engine, name, within, ''), job, false);
+  return perform(services, new Run(services, name, within, ''), job, false);
 }

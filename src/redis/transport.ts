@@ -181,7 +181,7 @@ export class Transport {
       return this.routeTo(host + destination!).queue.push(call);
     }
     if (!isPassing(fault)) return call.reject(new RedisUnavailableError(call.objectName, fault));
-    if (fault instanceof Pause && call.operation.patient) call.extraTime = PAUSE_ALLOWANCE;
+    if (fault instanceof Pause && call.operation.givesBack) call.extraTime = PAUSE_ALLOWANCE;
     call.fault = fault;
     call.unbatched ||= code === 'TRYAGAIN';
     this.retries.afterDelay(call);

@@ -1,9 +1,10 @@
 import { clearTimeout, now, setTimeout } from './time.js';
 
 const LONGEST_TIMER = 2 ** 31 - 1;
-/** How long the timer outlives the last alarm. Setting and clearing it would show in a lone lock's cycle. */
+/** How long the timer outlives the last alarm. Setting and clearing it for each lock is measurably slow. */
 const LINGER = 50;
 
+/** Something that has a deadline. */
 export abstract class Alarm {
   dueAt = 0;
   /** Its index in the heap, or -1 when it is not set. */
@@ -20,21 +21,22 @@ export class Alarms {
 
   set(alarm: Alarm, dueAt: number): void {
     alarm.dueAt = dueAt;
-    this.place(alarm, alarm.position < 0 ? this.heap.length : alarm.position);
+    this.sift(alarm, alarm.position < 0 ? this.heap.length : alarm.position);
     if (dueAt < this.timerAt) this.arm(dueAt);
   }
 
   clear(alarm: Alarm): void {
     if (alarm.position < 0) return;
     const last = this.heap.pop()!;
-    if (last !== alarm) this.place(last, alarm.position);
+    if (last !== alarm) this.sift(last, alarm.position);
     alarm.position = -1;
     if (this.heap.length > 0 || this.lingering) return;
     this.arm(Math.min(this.timerAt, now() + LINGER));
     this.lingering = true;
   }
 
-  private place(alarm: Alarm, from: number): void {
+  /** Puts `alarm` where it belongs in the heap, starting from the index `from`. */
+  private sift(alarm: Alarm, from: number): void {
     const { heap } = this;
     let at = from;
     while (at > 0 && heap[(at - 1) >> 1]!.dueAt > alarm.dueAt) at = this.move((at - 1) >> 1, at);

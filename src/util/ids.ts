@@ -1,8 +1,7 @@
 import { randomBytes, randomInt } from 'node:crypto';
 import { hostname } from 'node:os';
 
-const PERMIT_SERIAL_DIGITS = 4;
-const PERMIT_SERIALS = 36 ** PERMIT_SERIAL_DIGITS;
+let clientCount = 0;
 
 /** Twelve characters, 72 random bits. */
 export function randomId(): string {
@@ -11,24 +10,15 @@ export function randomId(): string {
 
 /** Makes one client's identifiers. None is ever used twice. */
 export class Ids {
-  /** Stands for the whole client in a line of waiting clients. */
-  readonly ticket: string = String(randomInt(2 ** 47));
+  /** Stands for the whole client among those that wait in Redis. */
+  readonly client: string = String(randomInt(2 ** 47));
+  /** Tells the clients of this process apart. */
+  readonly local = `${clientCount++}:`;
   private readonly ownerPrefix = `${hostname()}:${process.pid}:${randomId()}.`;
   private serial = 0;
-  private permitPrefix = '';
-  private permitSerial = PERMIT_SERIALS;
 
   owner(): string {
     return this.ownerPrefix + (this.serial++).toString(36);
-  }
-
-  /** Redisson wants 16 bytes. Ours are ASCII, so that they travel as text. */
-  permit(): string {
-    if (this.permitSerial === PERMIT_SERIALS) {
-      this.permitPrefix = randomId();
-      this.permitSerial = 0;
-    }
-    return this.permitPrefix + (this.permitSerial++).toString(36).padStart(PERMIT_SERIAL_DIGITS, '0');
   }
 }
 

@@ -1,3 +1,3 @@
--- Closes a script that runs one call, whose arguments are the rest of ARGV.
+-- Closes a script that runs one call of `operation`, whose arguments are the rest of ARGV.
 firstKey, lastKey = 1, #KEYS
-return { outcome(pcall(OPERATION, KEYS[1], unpack(ARGV, 3))) }
+return { outcome(pcall(operation, KEYS[1], unpack(ARGV, 3))) }

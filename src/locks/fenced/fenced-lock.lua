@@ -1,0 +1,20 @@
+-- The plain lock, whose grant is a token. Side key: the counter.
+function ops.acquireFenced(key, owner, lease, turn, client, intent)
+  local counter = sideKeys()
+  local last = call('get', counter) or '0'
+  if not string.find(last, '^%d+$') then
+    conflict()
+  end
+  local refusal, held = admit(key, owner, lease, turn, client, intent)
+  if refusal then
+    return refusal
+  end
+  if held and last ~= '0' then
+    return tonumber(last)
+  end
+  -- Never below the clock, so tokens still rise after a restart has lost the counter.
+  local token = math.max(tonumber(last) + 1, micros())
+  call('set', counter, digits(token))
+  take(key, owner, lease)
+  return token
+end

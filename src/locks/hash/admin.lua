@@ -1,0 +1,68 @@
+-- Looking at and freeing locks of any kind. `side` is exclusive, read, write or any.
+
+local function stateOn(key, side)
+  local ttl, mode = lockState(key)
+  if ttl and side ~= 'any' and (side == 'exclusive') == (mode and true or false) then
+    conflict()
+  end
+  return ttl, mode
+end
+
+-- Side keys: the first read marker of an owner with an empty name, the fair queue, the token counter.
+-- Gives the kind, the TTL, the owners with their counts, and the queue; or nothing if that side is free.
+function ops.inspect(key, side)
+  local _, queue, counter = sideKeys()
+  local ttl, mode = stateOn(key, side)
+  local holders, readersTtl, fields = {}, 0, call('hgetall', key)
+  for at = 1, #fields, 2 do
+    local field, count = fields[at], fields[at + 1]
+    local shown = field ~= 'mode' and side ~= 'read'
+    if mode and isReader(field) then
+      local left = readerTtl(key, markerPrefix(''), field, count)
+      readersTtl = math.max(readersTtl, left)
+      shown = left > 0 and side ~= 'write'
+    end
+    if shown then
+      table.insert(holders, { field, count })
+    end
+  end
+  if #holders == 0 then
+    return {}
+  elseif side == 'read' or mode == 'read' then
+    return { 'read', math.min(ttl, readersTtl), holders, {} }
+  end
+  local waiters = call('lrange', queue, 0, 9999)
+  local kind = mode or (#waiters > 0 and 'fair') or (call('exists', counter) == 1 and 'fenced') or 'lock'
+  return { kind, ttl, holders, waiters }
+end
+
+-- Side keys: as above, then the receipt.
+ops.forceUnlock = withReceipt(function(key, side, lockChannel, readWriteChannel)
+  local _, queue = sideKeys()
+  local ttl, mode = stateOn(key, side)
+  if not ttl or (mode and side ~= 'any' and side ~= mode) then
+    return 0
+  end
+  local fields = call('hgetall', key)
+  call('del', key)
+  if mode then
+    for at = 1, #fields, 2 do
+      for hold = 1, isReader(fields[at]) and math.min(tonumber(fields[at + 1]) or 0, 1000) or 0 do
+        call('del', markerPrefix('') .. fields[at] .. MARKER .. hold)
+      end
+    end
+    publish(readWriteChannel, mode == 'write' and '1' or '0')
+    return 1
+  end
+  publish(lockChannel, '0')
+  local first = call('lindex', queue, 0)
+  if first then
+    publish(lockChannel .. ':' .. first, '0')
+  end
+  return 1
+end)
+
+-- The key only chooses the server.
+function ops.scan(_, cursor, pattern)
+  return call('scan', cursor, 'match', pattern, 'count', 1000, 'type', 'hash')
+end

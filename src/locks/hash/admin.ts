@@ -1,0 +1,108 @@
+// Looking at and freeing locks of any kind.
+import { KeyConflictError } from '../../errors.js';
+import { replyOf } from '../../redis/call.js';
+import { PUBLISH, RECEIPTS } from '../../redis/scripts/parts.js';
+import { luaPart, Script } from '../../redis/scripts/script.js';
+import type { Store } from '../../redis/store.js';
+import { parseOwner } from '../../util/ids.js';
+import type { Services } from '../../waiting/services.js';
+import type { Inspection, ListedLock, Owner } from '../rlock.js';
+import admin from './admin.lua';
+import {
+  fairQueue,
+  firstReadMarker,
+  lockChannel,
+  lockId,
+  readWriteChannel,
+  type Side,
+  tokenCounter,
+} from './keys.js';
+import { HASH, READERS } from './parts.js';
+
+const script = new Script();
+const PART = luaPart(admin, RECEIPTS, PUBLISH, HASH, READERS);
+const INSPECT = script.operation('inspect', PART);
+const FORCE_UNLOCK = script.operation('forceUnlock', PART);
+const SCAN = script.operation('scan', PART);
+
+const SIDES: Side[] = ['exclusive', 'read', 'write'];
+
+export type LockServices = Pick<Services, 'store' | 'grants'>;
+
+type InspectReply =
+  [] | [kind: Inspection['kind'], ttl: number, holders: [string, string][], queue: string[]];
+
+function keysOf(key: string): string[] {
+  return [key, firstReadMarker(key, ''), fairQueue(key), tokenCounter(key)];
+}
+
+function ownerOf(id: string): Owner {
+  return { ...parseOwner(id.replace(/:write$/, '')), id };
+}
+
+export async function inspectLock(
+  store: Store,
+  name: string,
+  side: Side | 'any',
+): Promise<Inspection | null> {
+  const keys = keysOf(store.keyPrefix + name);
+  const reply = await replyOf(store.transport.run<InspectReply>(INSPECT, name, keys, [side]));
+  if (reply.length === 0) return null;
+  const [kind, ttl, fields, queue] = reply;
+  const holders = fields.map(([id, count]) => ({ ...ownerOf(id), holdCount: Number(count) }));
+  return { kind, holders, ttl, queue: queue.map(ownerOf) };
+}
+
+export async function forceUnlock(
+  { store, grants }: LockServices,
+  name: string,
+  side: Side | 'any',
+): Promise<boolean> {
+  const key = store.keyPrefix + name;
+  const args = [side, lockChannel(key), readWriteChannel(key)];
+  const freed = await store.receipts.change(FORCE_UNLOCK, name, keysOf(key), args);
+  await Promise.all(SIDES.map((each) => grants.check(store.ids.local + lockId(each, name))));
+  return freed === 1;
+}
+
+export async function* listLocks(store: Store, pattern: string): AsyncGenerator<ListedLock> {
+  const { transport, keyPrefix } = store;
+  const match = keyPrefix.replace(/[\\*?[\]]/g, '\\$&') + pattern;
+  const scan = (tag: string, cursor: string): Promise<[string, string[]]> =>
+    replyOf(transport.run<[string, string[]]>(SCAN, pattern, [keyPrefix + tag], [cursor, match]));
+  // The primaries are known only after a first call.
+  if (transport.primaryTags().length === 0) await scan('{0}', '0');
+  const seen = new Set<string>();
+  for (const tag of transport.primaryTags()) {
+    let cursor = '0';
+    do {
+      const [next, keys] = await scan(tag, cursor);
+      cursor = next;
+      const names = keys.map((key) => key.slice(keyPrefix.length)).filter((name) => !seen.has(name));
+      const found = await Promise.all([...new Set(names)].map((name) => describe(store, name)));
+      for (const lock of found) {
+        if (!lock) continue;
+        seen.add(lock.name);
+        yield lock;
+      }
+    } while (cursor !== '0');
+  }
+}
+
+async function describe(store: Store, name: string): Promise<ListedLock | null> {
+  try {
+    const inspection = await inspectLock(store, name, 'any');
+    return inspection && { name, ...inspection };
+  } catch (error) {
+    if (error instanceof KeyConflictError) return null;
+    throw error;
+  }
+}
+
+/** One picture of a lock that has several members, of which at least `needed` must be held. */
+export function combineInspections(members: (Inspection | null)[], needed: number): Inspection | null {
+  const held = members.filter((member) => member !== null).sort((a, b) => b.ttl - a.ttl);
+  if (held.length < needed) return null;
+  const holders = new Map(held.flatMap((member) => member.holders).map((holder) => [holder.id, holder]));
+  return { kind: held[0]!.kind, holders: [...holders.values()], ttl: held[needed - 1]!.ttl, queue: [] };
+}

@@ -1,0 +1,55 @@
+import type { Exchange } from '../../redis/call.js';
+import { luaPart, Script } from '../../redis/scripts/script.js';
+import { LeasedPrimitive, type Traits } from '../../waiting/primitive.js';
+import type { Inspection, LockState } from '../rlock.js';
+import { forceUnlock, inspectLock, type LockServices } from './admin.js';
+import { lockId, type Side } from './keys.js';
+import { HASH } from './parts.js';
+import renew from './renew.lua';
+
+/** One script for the locks that can share a queue, so that their calls stay in order. */
+export const lockScript = new Script();
+
+const PART = luaPart(renew, HASH);
+const RENEW = lockScript.operation('renew', PART, { durable: true, urgent: true });
+const CHECK = lockScript.operation('check', PART, { urgent: true });
+const ENTER = lockScript.operation('recount', PART, { durable: true });
+const EXIT = lockScript.operation('recount', PART, { givesBack: true });
+
+/** A lock that is a hash from owner to hold count, on one server. */
+export abstract class HashLock extends LeasedPrimitive implements LockState {
+  constructor(
+    protected readonly services: LockServices,
+    traits: Traits,
+    name: string,
+    protected readonly side: Side = 'exclusive',
+  ) {
+    super(services.store, traits, name, lockId(side, name));
+  }
+
+  get location(): string {
+    return `${this.key}\0${this.store.transport.serverId}`;
+  }
+
+  inspect(): Promise<Inspection | null> {
+    return inspectLock(this.store, this.name, this.side);
+  }
+
+  forceUnlock(): Promise<boolean> {
+    return forceUnlock(this.services, this.name, this.side);
+  }
+
+  renew(owner: string, lease: number, timeout: number): Exchange {
+    return this.run(lease > 0 ? RENEW : CHECK, [this.key], [this.field(owner), String(lease)], timeout);
+  }
+
+  override recount(owner: string, count: number, lease: number, timeout: number): Exchange {
+    const args = [this.field(owner), String(lease), String(count)];
+    return this.run(lease > 0 ? ENTER : EXIT, [this.key], args, timeout);
+  }
+
+  /** The field of the hash that stands for `owner`. */
+  protected field(owner: string): string {
+    return owner;
+  }
+}

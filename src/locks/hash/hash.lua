@@ -1,0 +1,43 @@
+-- What every lock has: a hash from owner to hold count, whose TTL is the lease.
+
+-- Gives the TTL, or nil if the key is absent, and a read-write lock's mode. Fails if the key is not a lock.
+local function lockState(key)
+  local ttl = call('pttl', key)
+  if ttl == -2 then
+    return nil
+  end
+  local mode, size = call('hget', key, 'mode'), call('hlen', key)
+  if ttl < 0 or (mode and mode ~= 'read' and mode ~= 'write') or (not mode and size > 1) then
+    conflict()
+  end
+  -- A crowd of readers is too many to check each time, so a large hash is judged by a sample.
+  local fields = size <= 8 and call('hgetall', key) or call('hrandfield', key, 4, 'withvalues')
+  for at = 1, #fields, 2 do
+    if not (fields[at] == 'mode' and size > 1) and not string.find(fields[at + 1], '^%d+$') then
+      conflict()
+    end
+  end
+  return ttl, mode
+end
+
+local function exclusiveTtl(key)
+  local ttl, mode = lockState(key)
+  if mode then
+    conflict()
+  end
+  return ttl
+end
+
+local function take(key, owner, lease)
+  call('hset', key, owner, '1')
+  call('pexpire', key, lease)
+end
+
+-- Renews, and gives true, if `owner` has the lock. A resent attempt finds out here that its first copy won.
+local function retake(key, owner, lease)
+  if call('hexists', key, owner) == 0 then
+    return false
+  end
+  prolong(key, lease)
+  return true
+end

@@ -1,0 +1,25 @@
+-- The plain lock. An attempt gives a positive number, or minus the time after which to ask again.
+
+-- Gives a refusal, or else whether the owner has the lock already.
+local function admit(key, owner, lease, turn, client, intent)
+  if mayExist(key, turn) then
+    local ttl = exclusiveTtl(key)
+    if ttl and retake(key, owner, lease) then
+      return nil, true
+    end
+    local othersTurn, hadTurn = takeTurn(turn, client, intent)
+    if ttl or othersTurn then
+      joinLine(turn, client, intent, hadTurn)
+      return ttl and -(ttl + 1) or -othersTurn
+    end
+  end
+  leaveLine(turn, client, intent)
+end
+
+function ops.acquire(key, owner, lease, turn, client, intent)
+  local refusal, held = admit(key, owner, lease, turn, client, intent)
+  if not (refusal or held) then
+    take(key, owner, lease)
+  end
+  return refusal or 1
+end

@@ -1,0 +1,8 @@
+-- Without a channel it wakes nobody, because the same client takes the lock again at once.
+function ops.release(key, owner, channel)
+  local released = call('hdel', key, owner)
+  if released == 1 and channel then
+    announce(channel, '0')
+  end
+  return released
+end

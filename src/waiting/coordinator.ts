@@ -1,0 +1,199 @@
+import { ClientClosedError } from '../errors.js';
+import type { Grant, GrantHold, GrantListener } from '../leases/grant.js';
+import { Grants } from '../leases/grants.js';
+import type { OnReleased } from '../leases/hold.js';
+import type { Reporter } from '../leases/reporter.js';
+import type { Terms } from '../options.js';
+import type { Flow } from '../ownership/flow.js';
+import { ChurnMap } from '../util/churn-map.js';
+import { List } from '../util/list.js';
+import { CountingQueue } from './counting-queue.js';
+import { ExclusiveQueue } from './exclusive-queue.js';
+import { IndividualQueue } from './individual-queue.js';
+import { OrderedQueue } from './ordered-queue.js';
+import { type LeasedPrimitive, Primitive } from './primitive.js';
+import type { Queue, QueueServices } from './queue.js';
+import { ReentryQueue } from './reentry-queue.js';
+import type { SharedQueue } from './shared-queue.js';
+import { type Outcome, type Target, Waiter } from './waiter.js';
+import type { WakeupServices } from './wakeups.js';
+
+/** Several primitives that are taken as one. It brings its own queue, which waits in theirs. */
+export interface Composite extends Target {
+  isHeldBy(flow: Flow): boolean;
+  join(waiter: Waiter<Composite>): void;
+}
+
+export interface CoordinatorServices extends WakeupServices {
+  readonly reporter: Reporter;
+  readonly watchdogTimeout: number;
+  readonly outageTimeout: number;
+}
+
+/** Puts each of a client's callers in the right queue, and each release in the hands of the right waiter. */
+export class Coordinator implements GrantListener {
+  readonly grants: Grants;
+  private readonly services: CoordinatorServices & QueueServices;
+  private readonly shared = new ChurnMap<SharedQueue>();
+  private readonly individual = new ChurnMap<List<IndividualQueue>>();
+  private readonly reentries = new Map<Grant, ReentryQueue>();
+  private readonly composites = new List<Waiter<Composite>>();
+  private closing = false;
+
+  constructor(services: CoordinatorServices) {
+    const { alarms, reporter, watchdogTimeout, outageTimeout } = services;
+    this.grants = new Grants(alarms, reporter, watchdogTimeout, outageTimeout, this);
+    this.services = { ...services, grants: this.grants };
+  }
+
+  /** Calls back exactly once, perhaps before it returns. Gives the waiter, if there was one. */
+  acquire(
+    target: Primitive | Composite,
+    terms: Terms,
+    flow: Flow,
+    onOutcome: (outcome: Outcome) => void,
+    onError: (error: unknown) => void,
+  ): Waiter | undefined {
+    if (terms.signal?.aborted) return void onError(terms.signal.reason);
+    if (!(target instanceof Primitive))
+      return void this.acquireComposite(target, terms, flow, onOutcome, onError);
+    const waiter = new Waiter(this.services, target, terms, flow, onOutcome, onError);
+    this.enqueue(waiter);
+    return waiter;
+  }
+
+  /** `acquire` for what no flow owns. */
+  request(primitive: Primitive, terms: Terms): Promise<Outcome> {
+    return new Promise((resolve, reject) => this.acquire(primitive, terms, undefined, resolve, reject));
+  }
+
+  release(hold: GrantHold, done: OnReleased): void {
+    const { grant } = hold;
+    const { id, traits, permits } = grant.primitive as LeasedPrimitive;
+    grant.removeHold(hold);
+    if (grant.holds.length > 0) {
+      grant.storeCount(done);
+      return this.reentries.get(grant)?.admit();
+    }
+    this.endReentries(grant);
+    const queue = this.shared.get(id);
+    if (queue?.passOn(hold)) return done();
+    if (!traits.handOver) queue?.closeHandOverWindow();
+    if (queue) queue.handOver(permits, grant.handOverUntil, (kept) => grant.release(kept, done));
+    else grant.release(0, done);
+    // Its attempt leaves in the same batch as the release, a round trip before any message could come.
+    this.individual.get(id)?.first!.moveUp(0);
+  }
+
+  /** Gives back permits that have no grant. `send` is told how many of them a local waiter takes next. */
+  releasePermits<T>(id: string, permits: number, send: (kept: number) => T): T {
+    const queue = this.shared.get(id);
+    return queue ? queue.handOver(permits, 0, send) : send(0);
+  }
+
+  onReleased({ primitive }: Grant, resent: boolean): void {
+    this.shared.get(primitive.id)?.onReleased(resent);
+  }
+
+  onLost(grant: Grant, report: () => void): void {
+    const { id } = grant.primitive;
+    this.shared.get(id)?.wake();
+    this.individual.get(id)?.first!.moveUp(0);
+    report();
+    this.endReentries(grant);
+  }
+
+  /** Whether a local caller holds `id`, or waits for it in a shared queue. */
+  isInUse(id: string): boolean {
+    return (this.shared.get(id) ?? this.grants.of(id)) !== undefined;
+  }
+
+  /** Makes the next release of `id` go to Redis. */
+  closeHandOverWindow(id: string): void {
+    this.shared.get(id)?.closeHandOverWindow();
+    for (const grant of this.grants.of(id) ?? []) grant.handOverUntil = 0;
+  }
+
+  /** Rejects the waiters, and from now on new ones. Holders can still re-enter. */
+  close(): void {
+    this.closing = true;
+    for (const waiter of this.composites.toArray()) {
+      const { queue, target, flow } = waiter;
+      if (queue && !target.isHeldBy(flow)) waiter.abort(new ClientClosedError(target.name));
+    }
+    const individual = [...this.individual.values()].flatMap((queues) => queues.toArray());
+    for (const queue of [...this.shared.values(), ...individual]) {
+      queue.evict(({ target }) => new ClientClosedError(target.name));
+    }
+  }
+
+  private acquireComposite(
+    target: Composite,
+    terms: Terms,
+    flow: Flow,
+    onOutcome: (outcome: Outcome) => void,
+    onError: (error: unknown) => void,
+  ): void {
+    if (this.closing && !target.isHeldBy(flow)) return onError(new ClientClosedError(target.name));
+    const leaving =
+      <T>(callback: (result: T) => void) =>
+      (result: T): void => {
+        this.composites.remove(waiter);
+        callback(result);
+      };
+    const waiter: Waiter<Composite> = new Waiter(
+      this.services,
+      target,
+      terms,
+      flow,
+      leaving(onOutcome),
+      leaving(onError),
+    );
+    this.composites.push(waiter);
+    target.join(waiter);
+  }
+
+  /** Lets a holder re-enter, and has anyone else wait. */
+  private enqueue(waiter: Waiter): void {
+    const { target, terms, flow } = waiter;
+    const found = terms.reentrant ? this.grants.findHold(flow, target.id) : undefined;
+    const outer = found?.grant.primitive.traits.ownership === 'non-reentrant' ? undefined : found;
+    try {
+      if (outer?.error) throw outer.error;
+      (target as LeasedPrimitive).checkEntry?.(flow, outer?.grant);
+    } catch (error) {
+      return waiter.abort(error);
+    }
+    if (outer) this.reentryQueueOf(outer.grant).join(waiter, outer);
+    else if (this.closing) waiter.abort(new ClientClosedError(target.name));
+    else this.queueFor(target).join(waiter);
+  }
+
+  private queueFor(primitive: Primitive): Queue {
+    const { services, shared, individual } = this;
+    const way = primitive.traits.queue;
+    if (way === 'individual') return new IndividualQueue(services, primitive, individual);
+    if (way === 'ordered') return new OrderedQueue(services, primitive, individual);
+    let queue = shared.get(primitive.id);
+    if (!queue) {
+      queue = new (way === 'exclusive' ? ExclusiveQueue : CountingQueue)(services, primitive, shared);
+      shared.set(primitive.id, queue);
+    }
+    return queue;
+  }
+
+  private reentryQueueOf(grant: Grant): ReentryQueue {
+    let queue = this.reentries.get(grant);
+    if (!queue)
+      this.reentries.set(grant, (queue = new ReentryQueue(this.grants, grant, (w) => this.enqueue(w))));
+    return queue;
+  }
+
+  /** Branches that waited to re-enter now wait like anyone else. */
+  private endReentries(grant: Grant): void {
+    const queue = this.reentries.size > 0 ? this.reentries.get(grant) : undefined;
+    if (!queue) return;
+    this.reentries.delete(grant);
+    queue.admit();
+  }
+}

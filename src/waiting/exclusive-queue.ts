@@ -1,0 +1,61 @@
+import type { Grant, GrantHold } from '../leases/grant.js';
+import { now } from '../util/time.js';
+import type { Intent } from './primitive.js';
+import { SHORT_HOLD } from './queue.js';
+import { untilSelfWait } from './self-wait.js';
+import { SharedQueue } from './shared-queue.js';
+import type { Waiter } from './waiter.js';
+
+/** For what has one holder. Only the first waiter asks Redis, and only while no local caller holds it. */
+export class ExclusiveQueue extends SharedQueue {
+  private get localGrant(): Grant | undefined {
+    return this.services.grants.of(this.primitive.id)?.[0];
+  }
+
+  override onReleased(resent: boolean): void {
+    // Our attempt behind the release may have been refused, and we may not have subscribed in time to hear it.
+    if (resent || (!this.waiters.first!.request && !this.localGrant)) this.wake();
+  }
+
+  override withdraw(waiter: Waiter): void {
+    // A quiet release woke no other client, since this attempt was to follow. Leaving wakes them.
+    if (waiter.intent === 'keep' && waiter.request?.sentAt === 0 && waiter.next) {
+      waiter.target.leave(waiter.owner);
+    }
+    super.withdraw(waiter);
+  }
+
+  protected onJoin(waiter: Waiter): void {
+    if (waiter === this.waiters.first) {
+      const grant = this.localGrant;
+      if (!grant) return this.attempt(waiter);
+      if (grant.releasing) return;
+      this.busy = true;
+      if (!waiter.overdue) this.wakeups.sleep(SHORT_HOLD);
+    }
+    this.waitBehind(waiter);
+  }
+
+  protected override askAgain(first: Waiter): void {
+    const grant = this.localGrant;
+    if (!grant) return this.attempt(first);
+    // Only the local release can free it, unless someone has deleted the grant from Redis.
+    const { grants } = this.services;
+    grants.watchdog.check(grant);
+    this.busy = true;
+    this.listen(first, now());
+    this.wakeups.sleep(untilSelfWait(grants, first));
+    this.dismissOverdue();
+  }
+
+  protected override onGrant(intent: Intent, hold: GrantHold | true, reply: number): void {
+    super.onGrant(intent, hold, reply);
+    if (this.waiters.first) this.wakeups.sleep(SHORT_HOLD);
+    this.woken = false;
+  }
+
+  protected nextInQueue(): Waiter | undefined {
+    const { first } = this.waiters;
+    return first?.request ? undefined : first;
+  }
+}
