@@ -44,10 +44,14 @@ export default defineConfig({
       },
       {
         extends: true,
+        test: { name: 'ownership', include: ['test/ownership/libraries/*.test.ts'] },
+      },
+      {
+        extends: true,
         test: {
           name: 'unit',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/{topologies,interop,package}/**'],
+          exclude: ['test/{ownership/libraries,topologies,interop,package}/**'],
         },
       },
     ],

@@ -22,7 +22,7 @@ import {
   checkOptions,
   type Duration,
 } from './options.js';
-import { currentFlow, detach, runIn } from './ownership/flow.js';
+import { bind, detach } from './ownership/index.js';
 import { RUN_UNLESS_DUPLICATE } from './patterns/decorators.js';
 import { runOnce, type RunOnceOptions, type RunOnceResult, runUnlessDuplicate } from './patterns/run-once.js';
 import type { RedisTarget } from './redis/target.js';
@@ -213,20 +213,16 @@ export class Client extends EventEmitter<ClientEvents> {
     return listLocks(this.#services.store, checkName(pattern));
   }
 
-  /** Runs `fn` as a new flow, which holds nothing. */
+  /** Runs `fn` as a new flow, which holds nothing, and for which no holder waits. */
   detach<T>(fn: () => T): T {
     return detach(checkFunction(fn, 'The callback'));
   }
 
-  /** Ties `fn` to the present flow, whoever calls it later. */
+  /** Ties `fn` to the present flow, whoever calls it later, and says that the holder waits for it. */
   bind<This, Args extends unknown[], Result>(
     fn: (this: This, ...args: Args) => Result,
   ): (this: This, ...args: Args) => Result {
-    checkFunction(fn, 'The callback');
-    const flow = currentFlow();
-    return function (...args) {
-      return runIn(flow, () => fn.apply(this, args));
-    };
+    return bind(checkFunction(fn, 'The callback'));
   }
 
   /**

@@ -42,11 +42,8 @@ export class LockTimeoutError extends LatchworkError {
   readonly code = 'LOCK_TIMEOUT';
 
   /** Makes one, as a test may need to. */
-  constructor(objectName: string, waitTime = 0) {
-    super(
-      objectName,
-      `${quote(objectName)} was still busy after ${waitTime} ms. Try again later, or wait longer.`,
-    );
+  constructor(objectName: string, waitTime = 0, advice = 'Try again later, or wait longer.') {
+    super(objectName, `${quote(objectName)} was still busy after ${waitTime} ms. ${advice}`);
   }
 }
 
@@ -76,7 +73,7 @@ export class LockNotHeldError extends LatchworkError {
     super(
       objectName,
       `The caller does not hold ${quote(objectName)}. Release only after an acquisition succeeded; ` +
-        'from other code, use the hold that the acquisition returned.',
+        'from a timer, or after a helper took the lock, call unlock() on the Hold that lock() returned.',
     );
   }
 }

@@ -1,6 +1,6 @@
 import { KeyConflictError, LockLostError, LockNotHeldError, quote } from '../errors.js';
 import type { Terms } from '../options.js';
-import { startTracking, stopTracking } from '../ownership/flow.js';
+import { type FormerHolders, startTracking, stopTracking } from '../ownership/index.js';
 import { type Exchange, replyOf } from '../redis/call.js';
 import { Alarm, type Alarms } from '../util/alarms.js';
 import { now } from '../util/time.js';
@@ -34,10 +34,8 @@ export interface GrantHost {
   readonly watchdogTimeout: number;
   readonly outageTimeout: number;
   readonly listener: GrantListener;
+  readonly formerHolders: FormerHolders;
   remove(grant: Grant): void;
-  /** Keeps a lost hold findable, so that its flow gets `LockLostError` when it tries to re-enter. */
-  rememberLost(hold: GrantHold): void;
-  forgetLost(hold: GrantHold): void;
 }
 
 /** Whoever keeps the local waiters. */
@@ -212,7 +210,8 @@ export class GrantHold extends HoldState {
   }
 
   get innermost(): boolean {
-    return this.state !== 'held' || this.grant.holds.at(-1) === this;
+    const { holds, primitive } = this.grant;
+    return this.state !== 'held' || holds.at(-1) === this || primitive.traits.ownership === 'shared';
   }
 
   /** The lease that it needs from a renewal at `time`, or 0. */
@@ -235,7 +234,9 @@ export class GrantHold extends HoldState {
 
   override lose(error: LockLostError, lapsed: boolean): void {
     super.lose(error, lapsed);
-    if (this.grant.primitive.traits.ownership) this.grant.host.rememberLost(this);
+    if (!this.grant.primitive.traits.ownership) return;
+    this.grant.host.formerHolders.add(this, this.subject.id);
+    stopTracking();
   }
 
   finishRelease(done: OnReleased): void {
@@ -246,7 +247,7 @@ export class GrantHold extends HoldState {
 
   protected discard(): void {
     const { grant } = this;
-    grant.host.forgetLost(this);
+    grant.host.formerHolders.delete(this);
     grant.removeHold(this);
     if (grant.holds.length === 0) grant.primitive.undo(grant.owner);
   }

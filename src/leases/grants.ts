@@ -1,10 +1,9 @@
 import type { Terms } from '../options.js';
-import { type Flow, stopTracking } from '../ownership/flow.js';
+import { type Flow, FormerHolders, holdIn } from '../ownership/index.js';
 import type { Alarms } from '../util/alarms.js';
 import { ChurnMap } from '../util/churn-map.js';
 import { now } from '../util/time.js';
 import { deadlineOf, Grant, type GrantHold, type GrantHost, type GrantListener } from './grant.js';
-import type { HoldState } from './hold.js';
 import type { Leased } from './leased.js';
 import type { Reporter } from './reporter.js';
 import { Watchdog } from './watchdog.js';
@@ -20,10 +19,7 @@ interface GrantedAttempt {
 export class Grants implements GrantHost {
   readonly watchdog: Watchdog;
   private readonly byId = new ChurnMap<Grant[]>();
-  /** For each id, the lost holds whose holders have not yet released them. */
-  private readonly lostCounts = new Map<string, number>();
-  /** A holder that never releases is forgotten once none of its code can run any more. */
-  private readonly lostHolds = new FinalizationRegistry<string>((id) => this.dropLost(id));
+  readonly formerHolders = new FormerHolders();
 
   constructor(
     readonly alarms: Alarms,
@@ -75,37 +71,15 @@ export class Grants implements GrantHost {
     primitive.onGrantEnd?.();
   }
 
-  /** The innermost hold of `flow` on the lock `id`, unless it has been released or has lapsed. */
+  /** The innermost hold on the lock `id` in a claim's flow, unless it has been released or has lapsed. */
   findHold(flow: Flow, id: string): GrantHold | undefined {
-    // The first test spares a search through a flow that may hold thousands of other locks.
-    if (!flow || !(this.byId.get(id) || this.lostCounts.has(id))) return undefined;
-    for (let frame: Flow = flow; frame; frame = frame.parent) {
-      const hold = (frame.claim.hold as HoldState | undefined)?.find(id);
-      hold?.verify();
-      if (hold && !hold.over) return hold as GrantHold;
-    }
-    return undefined;
+    // These tests spare a search through a flow that may hold thousands of other locks.
+    if (!flow?.parent || !(this.byId.get(id) || this.formerHolders.has(id))) return undefined;
+    return holdIn(flow, id) as GrantHold | undefined;
   }
 
   /** Makes the holders of `id` find out at once whether Redis still has their grants. */
   async check(id: string): Promise<void> {
     await Promise.allSettled((this.byId.get(id) ?? []).map((grant) => grant.extend(0)));
-  }
-
-  rememberLost(hold: GrantHold): void {
-    const { id } = hold.subject;
-    this.lostCounts.set(id, (this.lostCounts.get(id) ?? 0) + 1);
-    this.lostHolds.register(hold, id, hold);
-  }
-
-  forgetLost(hold: GrantHold): void {
-    if (this.lostHolds.unregister(hold)) this.dropLost(hold.subject.id);
-  }
-
-  private dropLost(id: string): void {
-    const count = this.lostCounts.get(id)! - 1;
-    if (count > 0) this.lostCounts.set(id, count);
-    else this.lostCounts.delete(id);
-    stopTracking();
   }
 }

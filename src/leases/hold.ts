@@ -1,6 +1,6 @@
 import type { LockLostError } from '../errors.js';
 import { checkFunction, checkLease, type Duration } from '../options.js';
-import { type Claim, currentFlow, runIn, withClaim } from '../ownership/flow.js';
+import { type Holding, outsideAnyFlow, runAsHolder } from '../ownership/index.js';
 import type { Reporter, Subject } from './reporter.js';
 
 /** What a callback gets that runs under a lease. */
@@ -17,7 +17,7 @@ export interface Hold extends LeaseContext, AsyncDisposable {
   unlock(): Promise<void>;
   /** The same as `unlock()`. */
   release(): Promise<void>;
-  /** Runs `fn` as the holder, so that it can re-enter. */
+  /** Runs `fn` as the holder, so that what it waits for can re-enter. */
   run<T>(fn: () => T): T;
 }
 
@@ -30,11 +30,12 @@ export interface HoldWatcher {
 }
 
 /** The inside of any hold: its state, its signal and its events. */
-export abstract class HoldState implements Claim {
+export abstract class HoldState implements Holding {
   /** A hold has lapsed when its holder let a fixed lease run out, which is no fault. */
   state: 'held' | 'lost' | 'lapsed' | 'released' = 'held';
   error: LockLostError | undefined;
   watcher: HoldWatcher | undefined;
+  takenBy: Holding['takenBy'];
   /** Whether it emits events. A re-entry does not, nor does a hold that is part of another. */
   announced = false;
   private controller: AbortController | undefined;
@@ -46,7 +47,7 @@ export abstract class HoldState implements Claim {
     readonly acquiredAt: number,
   ) {}
 
-  /** No re-entry into it is live. */
+  /** No exclusive re-entry into it is live. */
   abstract readonly innermost: boolean;
   /** Reads the clock, and loses the hold if its deadline has passed. */
   abstract verify(): void;
@@ -57,10 +58,6 @@ export abstract class HoldState implements Claim {
   abstract finishRelease(done: OnReleased): void;
   /** Cleans up after a lost hold, once its holder has stopped. */
   protected abstract discard(): void;
-
-  get hold(): HoldState {
-    return this;
-  }
 
   get over(): boolean {
     return this.state === 'released' || this.state === 'lapsed';
@@ -129,7 +126,7 @@ export abstract class HoldState implements Claim {
 
   private signalLoss(error: LockLostError, expected: boolean): void {
     this.error = error;
-    runIn(undefined, () => this.controller?.abort(error));
+    outsideAnyFlow(() => this.controller?.abort(error));
     if (this.announced) this.reporter.lost(this.subject, this.acquiredAt, error, expected);
   }
 }
@@ -167,7 +164,7 @@ export class HoldHandle extends LeaseHandle implements Hold {
   }
 
   run<T>(fn: () => T): T {
-    return runIn(withClaim(currentFlow(), this.#hold), checkFunction(fn, 'The callback'));
+    return runAsHolder(this.#hold, checkFunction(fn, 'The callback'));
   }
 
   [Symbol.asyncDispose](): Promise<void> {

@@ -2,13 +2,14 @@ import type { EventEmitter } from 'eventemitter3';
 import type { LockLostError } from '../errors.js';
 import type { ClientEvents, WaitEvent, Warner, Warning, WarningCode } from '../events.js';
 import { now } from '../util/time.js';
-import { runIn } from '../ownership/flow.js';
+import { outsideAnyFlow } from '../ownership/index.js';
 
 export type Subject = Readonly<Pick<WaitEvent, 'name' | 'kind'>>;
 
 /** Emits the client's events: outside any flow, and whatever a listener throws. */
 export class Reporter implements Warner {
   private readonly warned = new Set<WarningCode>();
+  private readonly selfWaitSites = new Set<string>();
 
   constructor(private readonly emitter: EventEmitter<ClientEvents>) {}
 
@@ -40,9 +41,15 @@ export class Reporter implements Warner {
     this.warn(warning);
   }
 
+  selfWait(name: string, site: string, message: string): void {
+    if (this.selfWaitSites.has(site)) return;
+    this.selfWaitSites.add(site);
+    this.warn({ code: 'SELF_WAIT', name, message });
+  }
+
   private emit<Event extends keyof ClientEvents>(event: Event, payload: ClientEvents[Event][0]): boolean {
     try {
-      return runIn(undefined, () => (this.emitter as unknown as EventEmitter).emit(event, payload));
+      return outsideAnyFlow(() => (this.emitter as unknown as EventEmitter).emit(event, payload));
     } catch (error) {
       // A warning that its own listener could not take goes to the process instead.
       if (event === 'warning') return false;

@@ -1,15 +1,11 @@
 // Code that runs under a hold.
-import { currentFlow } from '../ownership/flow.js';
+import { enclosingHold } from '../ownership/index.js';
 import { noop } from '../util/noop.js';
 import type { Hold, HoldState } from './hold.js';
 
 /** The innermost hold of the calling flow, or undefined. It is how a decorated method reaches its `signal`. */
 export function currentHold(): Hold | undefined {
-  for (let frame = currentFlow(); frame; frame = frame.parent) {
-    const hold = frame.claim.hold as HoldState | undefined;
-    if (hold && !hold.over) return hold.handle;
-  }
-  return undefined;
+  return (enclosingHold() as HoldState | undefined)?.handle;
 }
 
 /** Runs `fn` and always releases. `fn`'s own error comes before the news of a loss. */

@@ -10,12 +10,11 @@ import {
   TRY_ONCE,
   WAIT_FOR_EVER,
 } from '../options.js';
-import { currentFlow, mark } from '../ownership/flow.js';
+import { Claim, holdCount, sealed, unlockOwn } from '../ownership/index.js';
 import type { Composite } from '../waiting/coordinator.js';
 import type { LeasedPrimitive } from '../waiting/primitive.js';
 import type { Services } from '../waiting/services.js';
 import type { Outcome } from '../waiting/waiter.js';
-import { Ledger, LockClaim } from './ledger.js';
 import type { Inspection, LockState, RLock } from './rlock.js';
 
 export type LockPrimitive = LeasedPrimitive & LockState;
@@ -36,7 +35,6 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
   readonly #services: Services;
   readonly #target: LockTarget;
   readonly #reentrant: boolean;
-  readonly #ledger = new Ledger();
 
   static {
     partsOf = (value) =>
@@ -63,18 +61,15 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
     return this.#acquire(options, TRY_ONCE, handleOf<H>);
   }
 
-  async withLock<T>(
+  withLock<T>(
     first: LockOptions | undefined | ((hold: H) => T),
     second?: (hold: H) => T,
   ): Promise<Awaited<T>> {
-    const [options, fn] = optionsAndCallback<LockOptions, (hold: H) => T>(first, second);
-    const hold = (await this.#acquire(options, SCOPED, (state) => state))!;
-    return await whileHolding(hold, () => fn(handleOf(hold)));
+    return sealed(this.#withLock(first, second));
   }
 
   unlock(): Promise<void> {
-    const hold = this.#ledger.holdToRelease(currentFlow(), this.#target.id);
-    return hold ? hold.release() : Promise.reject(this.#ledger.refusal(this.name));
+    return unlockOwn(this.#target);
   }
 
   isHeldByCurrentThread(): boolean {
@@ -82,14 +77,7 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
   }
 
   getHoldCount(): number {
-    const { id } = this.#target;
-    const holds = new Set<HoldState>();
-    for (let frame = currentFlow(); frame; frame = frame.parent) {
-      const hold = (frame.claim.hold as HoldState | undefined)?.find(id);
-      hold?.verify();
-      if (hold?.state === 'held') holds.add(hold);
-    }
-    return holds.size;
+    return holdCount(this.#target);
   }
 
   inspect(): Promise<Inspection | null> {
@@ -108,39 +96,33 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
     return (await this.inspect())?.ttl ?? -2;
   }
 
-  /** The promise is marked, which makes whoever continues from it the owner. */
+  async #withLock<T>(
+    first: LockOptions | undefined | ((hold: H) => T),
+    second?: (hold: H) => T,
+  ): Promise<Awaited<T>> {
+    const [options, fn] = optionsAndCallback<LockOptions, (hold: H) => T>(first, second);
+    const hold = (await this.#acquire(options, SCOPED, (state) => state, fn))!;
+    return await whileHolding(hold, () => fn(handleOf(hold)));
+  }
+
   #acquire<T>(
     options: LockOptions | undefined,
     defaults: Terms,
     give: (hold: HoldState) => T,
+    callback?: (hold: H) => unknown,
   ): Promise<T | null> {
-    const flow = currentFlow();
-    const claim = new LockClaim(defaults.scoped ? undefined : this.#ledger, flow);
-    const promise = new Promise<T | null>((resolve, reject) => {
-      const fail = (error: unknown): void => {
-        claim.refuse();
-        reject(error);
-      };
-      let terms: Terms;
-      try {
-        terms = options === undefined ? defaults : checkTerms(options, defaults);
-      } catch (error) {
-        return fail(error);
-      }
+    return new Claim<T | null>(this.#target, callback, (claim) => {
+      let terms = options === undefined ? defaults : checkTerms(options, defaults);
       if (!this.#reentrant) terms = { ...terms, reentrant: false };
       const settle = (hold: Outcome): void => {
-        if (typeof hold !== 'boolean') {
-          claim.grant(hold);
-          return resolve(give(hold));
-        }
-        if (defaults !== TRY_ONCE) return fail(new LockTimeoutError(this.name, terms.waitTime));
-        claim.refuse();
-        resolve(null);
+        if (typeof hold !== 'boolean') claim.grant(hold, give(hold));
+        else if (defaults === TRY_ONCE) claim.refuse(null);
+        else claim.fail(new LockTimeoutError(this.name, terms.waitTime, claim.explainTimeout()));
       };
-      this.#services.coordinator.acquire(this.#target, terms, flow, settle, fail);
-    });
-    mark(promise, claim);
-    return promise;
+      this.#services.coordinator.acquire(this.#target, terms, claim.flow, settle, (error) =>
+        claim.fail(error),
+      );
+    }).promise;
   }
 }
 

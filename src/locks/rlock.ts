@@ -42,8 +42,8 @@ export interface ExclusiveOptions {
 }
 
 /**
- * A lock. Its owner is the flow that acquired it: the code that continues after awaiting `lock()` or
- * `tryLock()`, or `withLock`'s callback, with all that it calls or awaits. One object may be shared freely.
+ * A lock. Its holder is `withLock`'s callback, or the function that awaited `lock()` or `tryLock()`. Only what
+ * the holder is waiting for re-enters or unlocks. One object may be shared freely.
  * @typeParam H - What an acquisition gives.
  */
 export interface RLock<H extends Hold = Hold> {
@@ -62,9 +62,9 @@ export interface RLock<H extends Hold = Hold> {
   withLock<T>(options: LockOptions | undefined, fn: (hold: H) => T): Promise<Awaited<T>>;
   /** Releases the caller's innermost hold. Rejects with `LockNotHeldError` or `LockLostError`. */
   unlock(): Promise<void>;
-  /** Whether the calling flow holds it. It reads the clock, and does not ask Redis. */
+  /** Whether the caller is the holder, or awaited by it. It reads the clock, and does not ask Redis. */
   isHeldByCurrentThread(): boolean;
-  /** How many holds the calling flow has. It reads the clock, and does not ask Redis. */
+  /** How many holds the caller has. It reads the clock, and does not ask Redis. */
   getHoldCount(): number;
   /** Whether anyone holds it. */
   isLocked(): Promise<boolean>;

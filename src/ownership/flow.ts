@@ -1,140 +1,90 @@
-// Node has no threads, so the owner of a lock is a flow: the code that continues after awaiting the lock,
-// with all that it calls or awaits. Promise hooks carry it. AsyncLocalStorage cannot: `enterWith` leaks
-// to the caller, which lets a second flow in.
-import { promiseHooks } from 'node:v8';
-import { now, setTimeout } from '../util/time.js';
+// Node has no threads, so locks are owned by flows. A flow is the code that continues after awaiting a lock,
+// with all that it calls. It is stored as the list of the claims under which that code runs.
+import type { Step } from './step.js';
 
-/** One call of `lock()`, as its flow remembers it. */
-export interface Claim {
-  readonly hold: object | undefined;
+/** A lock object. */
+export interface LockRef {
+  /** Equal for objects that re-enter each other's holds. It is only compared. */
+  readonly id: string;
+  readonly name: string;
+}
+
+/** What ownership needs to know of a hold. */
+export interface Holding {
+  /** A hold has lapsed when its holder let a fixed lease run out, which is no fault. */
+  readonly state: 'held' | 'lost' | 'lapsed' | 'released';
+  /** Released or lapsed. */
+  readonly over: boolean;
+  /** No exclusive re-entry into it is live. */
+  readonly innermost: boolean;
+  /** How it was taken, for messages. Ownership sets it. */
+  takenBy: { describe(): string } | undefined;
+  /** Brings `state` up to date. */
+  verify(): void;
+  /** Itself or, if it is made of several holds, the part that is on the lock `id`. */
+  find(id: string): Holding | undefined;
+  release(): Promise<void>;
+}
+
+/** What a flow remembers: a call of `lock()`, `hold.run`, `client.bind` or `client.detach`. */
+export interface Entry {
+  readonly hold: Holding | undefined;
   /** Flows may forget it. */
   readonly over: boolean;
 }
 
-/** A flow's claims, innermost first. Branches share the frames from before they parted. */
-export interface Frame {
-  readonly claim: Claim;
-  parent: Flow;
-  /** How many more frames may go on top before the finished ones below are swept out. */
-  readonly room: number;
+/** Follows one piece of code from await to await. */
+export interface Holder {
+  /** The promise at which it is suspended, or undefined once it has returned. */
+  at: Step | undefined;
+}
+
+/** A flow's entries, innermost first. Branches share the frames from before they parted. */
+export class Frame {
+  /** The code that the entry belongs to. The rest of the flow counts only while this waits for it. */
+  holder: Holder | undefined = undefined;
+  /** Called when the flow has run, since the holder may then be waiting for something else. */
+  observers: Set<() => void> | undefined = undefined;
+
+  constructor(
+    readonly entry: Entry,
+    public parent: Flow,
+    /** How many more frames may go on top before the finished ones below are swept out. */
+    readonly room: number,
+  ) {}
 }
 
 export type Flow = Frame | undefined;
 
-const FLOW = Symbol('latchwork.flow');
-const MARK = Symbol('latchwork.mark');
-const TURN = Symbol('latchwork.turn');
 const MIN_ROOM = 8;
 
-interface Tracked extends Promise<unknown> {
-  [FLOW]?: Frame;
-  /** Whoever continues from this promise has made this claim. */
-  [MARK]?: Claim;
-  /** The only turn in which a derived promise passes its mark on. */
-  [TURN]?: number;
-}
-
-const settled = Promise.resolve();
-let current: Flow;
-let turn = 0;
-let turnWillEnd = false;
-let users = 0;
-let stopHooks: (() => void) | undefined;
-let stopScheduled = false;
-let keepUntil = 0;
-
-function onInit(promise: Tracked, parent: Tracked | undefined): void {
-  const claim = parent?.[MARK];
-  if (claim === undefined || (parent![TURN] ?? turn) !== turn) {
-    if (current !== undefined) promise[FLOW] = current;
-    return;
-  }
-  promise[FLOW] = withClaim(current, claim);
-  promise[MARK] = claim;
-  promise[TURN] = turn;
-  // Only promise callbacks count turns, so make sure that one runs before the next timer or I/O callback.
-  if (turnWillEnd) return;
-  turnWillEnd = true;
-  void settled.then(endTurn);
-}
-
-function endTurn(): void {
-  turnWillEnd = false;
-}
-
-function onBefore(promise: Tracked): void {
-  turn++;
-  current = promise[FLOW];
-}
-
-function onAfter(): void {
-  turn++;
-  current = undefined;
-}
-
-/** Unlinks finished claims, for every flow that shares them, and counts the rest. */
+/** Unlinks finished entries, for every flow that shares them, and counts the rest. */
 function sweep(top: Frame): number {
   let count = 0;
   for (let frame: Flow = top; frame; frame = frame.parent, count++) {
-    while (frame.parent?.claim.over) frame.parent = frame.parent.parent;
+    while (frame.parent?.entry.over) frame.parent = frame.parent.parent;
   }
   return count;
 }
 
-export function withClaim(flow: Flow, claim: Claim): Frame {
-  let parent = flow;
-  while (parent?.claim.over) parent = parent.parent;
+/** The flow without the finished entries at its top. */
+export function livePart(flow: Flow): Flow {
+  while (flow?.entry.over) flow = flow.parent;
+  return flow;
+}
+
+export function withEntry(flow: Flow, entry: Entry): Frame {
+  const parent = livePart(flow);
   const room = !parent ? MIN_ROOM : parent.room > 0 ? parent.room - 1 : MIN_ROOM + sweep(parent);
-  return { claim, parent, room };
+  return new Frame(entry, parent, room);
 }
 
-export function currentFlow(): Flow {
-  return current;
-}
-
-export function runIn<T>(flow: Flow, fn: () => T): T {
-  const previous = current;
-  current = flow;
-  // A turn of its own, or a chain derived outside would admit `fn`, and the other way round.
-  turn++;
-  try {
-    return fn();
-  } finally {
-    turn++;
-    current = previous;
+/** The innermost hold of `flow` on the lock `id`, unless it is over. The flow need not be the holder. */
+export function holdIn(flow: Flow, id: string): Holding | undefined {
+  for (let frame = flow; frame; frame = frame.parent) {
+    const hold = frame.entry.hold?.find(id);
+    hold?.verify();
+    if (hold && !hold.over) return hold;
   }
-}
-
-export function mark(promise: Promise<unknown>, claim: Claim): void {
-  (promise as Tracked)[MARK] = claim;
-}
-
-/** Runs `fn` as a new flow. Its caller does not become the owner by awaiting a `lock()` that it returns. */
-export function detach<T>(fn: () => T): T {
-  const result = runIn(undefined, fn);
-  if ((result as Tracked | undefined)?.[MARK]) (result as Tracked)[MARK] = undefined;
-  return result;
-}
-
-/** The hooks tax every promise in the process, so they are on only between this and `stopTracking`. */
-export function startTracking(): void {
-  users++;
-  stopHooks ??= promiseHooks.createHook({ init: onInit, before: onBefore, after: onAfter }) as () => void;
-}
-
-export function stopTracking(linger = 0): void {
-  if (linger > 0) keepUntil = now() + linger;
-  if (--users === 0 && !stopScheduled) scheduleStop(1);
-}
-
-// Not at once: a loop takes its next lock straight away, and switching the hooks is dear.
-function scheduleStop(delay: number): void {
-  stopScheduled = true;
-  setTimeout(() => {
-    stopScheduled = false;
-    if (users > 0) return;
-    if (now() < keepUntil) return scheduleStop(keepUntil - now());
-    stopHooks?.();
-    stopHooks = undefined;
-  }, delay).unref();
+  return undefined;
 }

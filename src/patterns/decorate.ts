@@ -1,4 +1,6 @@
 /* eslint-disable @typescript-eslint/no-explicit-any -- only `any` lets TypeScript match every method */
+import { isGeneratorObject } from 'node:util/types';
+import { sealed } from '../ownership/index.js';
 
 /**
  * Decorates a method that returns a promise, in a standard or an `experimentalDecorators` build.
@@ -33,6 +35,17 @@ function disguise(wrapper: Method, original: Method): Method {
   return wrapper;
 }
 
+/** An Observable or a generator does its work when it is consumed, which is after the lock has been released. */
+function checkNotLazy(label: string, method: Method, result: unknown): unknown {
+  const { subscribe, pipe } = (result ?? {}) as Record<string, unknown>;
+  const isObservable = typeof subscribe === 'function' && typeof pipe === 'function';
+  if (!isObservable && !isGeneratorObject(result)) return result;
+  throw new TypeError(
+    `@${label} cannot guard ${method.name || 'a method'}: it returned ${isObservable ? 'an Observable' : 'a generator'}, ` +
+      'which would run after the release. Consume it inside the method, as with `await lastValueFrom(stream)`.',
+  );
+}
+
 /** @internal */
 export function decorateWith<This, Args extends any[]>(
   label: string,
@@ -40,9 +53,16 @@ export function decorateWith<This, Args extends any[]>(
 ): AsyncMethodDecorator<This, Args> {
   const wrap = (method: unknown): Method => {
     if (typeof method !== 'function') throw new TypeError(`@${label} can only decorate a method`);
-    return disguise(async function (...args) {
-      return await around(this as This, args as Args, () => (method as Method).apply(this, args));
-    }, method as Method);
+    const original = method as Method;
+    const { name } = original;
+    const guarded = async (self: This, args: Args): Promise<unknown> => {
+      // Named after the method, since messages name a holder by its callback.
+      const named = { [name]: async () => checkNotLazy(label, original, await original.apply(self, args)) };
+      return await around(self, args, named[name]!);
+    };
+    return disguise(function (...args) {
+      return sealed(guarded(this as This, args as Args));
+    }, original);
   };
   return (target: unknown, context?: unknown, descriptor?: PropertyDescriptor) =>
     typeof context === 'object'

@@ -4,7 +4,7 @@ import { Grants } from '../leases/grants.js';
 import type { OnReleased } from '../leases/hold.js';
 import type { Reporter } from '../leases/reporter.js';
 import type { Terms } from '../options.js';
-import type { Flow } from '../ownership/flow.js';
+import { Claim, type Flow } from '../ownership/index.js';
 import { ChurnMap } from '../util/churn-map.js';
 import { List } from '../util/list.js';
 import { CountingQueue } from './counting-queue.js';
@@ -13,7 +13,7 @@ import { IndividualQueue } from './individual-queue.js';
 import { OrderedQueue } from './ordered-queue.js';
 import { type LeasedPrimitive, Primitive } from './primitive.js';
 import type { Queue, QueueServices } from './queue.js';
-import { ReentryQueue } from './reentry-queue.js';
+import { ReentryQueue, type Requeue } from './reentry-queue.js';
 import type { SharedQueue } from './shared-queue.js';
 import { type Outcome, type Target, Waiter } from './waiter.js';
 import type { WakeupServices } from './wakeups.js';
@@ -38,6 +38,10 @@ export class Coordinator implements GrantListener {
   private readonly individual = new ChurnMap<List<IndividualQueue>>();
   private readonly reentries = new Map<Grant, ReentryQueue>();
   private readonly composites = new List<Waiter<Composite>>();
+  private readonly requeue: Requeue = {
+    afresh: (waiter) => this.enqueue(waiter),
+    asHolder: (waiter) => this.enqueueOwn(waiter),
+  };
   private closing = false;
 
   constructor(services: CoordinatorServices) {
@@ -59,6 +63,7 @@ export class Coordinator implements GrantListener {
       return void this.acquireComposite(target, terms, flow, onOutcome, onError);
     const waiter = new Waiter(this.services, target, terms, flow, onOutcome, onError);
     this.enqueue(waiter);
+    if (waiter.queue && !waiter.overdue && !this.grants.isEmpty) this.noteSelfWait(waiter);
     return waiter;
   }
 
@@ -73,7 +78,7 @@ export class Coordinator implements GrantListener {
     grant.removeHold(hold);
     if (grant.holds.length > 0) {
       grant.storeCount(done);
-      return this.reentries.get(grant)?.admit();
+      return this.reentries.get(grant)?.onHoldEnded();
     }
     this.endReentries(grant);
     const queue = this.shared.get(id);
@@ -153,8 +158,27 @@ export class Coordinator implements GrantListener {
     target.join(waiter);
   }
 
-  /** Lets a holder re-enter, and has anyone else wait. */
+  /** A wait behind a hold of this client may be a re-entry that was not recognized. */
+  private noteSelfWait({ target, flow }: Waiter): void {
+    const claim = Claim.of(flow);
+    for (const id of claim ? (target as LeasedPrimitive).blockedBy : []) {
+      const blocker = this.grants.of(id)?.[0]?.holds[0];
+      if (blocker) return claim!.waitsBehind(blocker, target.name, this.grants.reporter);
+    }
+  }
+
+  /** A shared lock may be taken under the flow's exclusive hold on it, but only if that holder waits for it. */
   private enqueue(waiter: Waiter): void {
+    const target = waiter.target as LeasedPrimitive;
+    for (const id of target.traits.ownership === 'shared' ? target.blockedBy : []) {
+      const exclusive = this.grants.findHold(waiter.flow, id);
+      if (exclusive?.state === 'held') return this.reentryQueueOf(exclusive.grant).join(waiter, exclusive);
+    }
+    this.enqueueOwn(waiter);
+  }
+
+  /** Lets a holder re-enter, and has anyone else wait. */
+  private enqueueOwn(waiter: Waiter): void {
     const { target, terms, flow } = waiter;
     const found = terms.reentrant ? this.grants.findHold(flow, target.id) : undefined;
     const outer = found?.grant.primitive.traits.ownership === 'non-reentrant' ? undefined : found;
@@ -184,8 +208,7 @@ export class Coordinator implements GrantListener {
 
   private reentryQueueOf(grant: Grant): ReentryQueue {
     let queue = this.reentries.get(grant);
-    if (!queue)
-      this.reentries.set(grant, (queue = new ReentryQueue(this.grants, grant, (w) => this.enqueue(w))));
+    if (!queue) this.reentries.set(grant, (queue = new ReentryQueue(grant, this.requeue)));
     return queue;
   }
 
@@ -194,6 +217,6 @@ export class Coordinator implements GrantListener {
     const queue = this.reentries.size > 0 ? this.reentries.get(grant) : undefined;
     if (!queue) return;
     this.reentries.delete(grant);
-    queue.admit();
+    queue.onHoldEnded();
   }
 }

@@ -2,7 +2,6 @@ import type { Grant, GrantHold } from '../leases/grant.js';
 import { now } from '../util/time.js';
 import type { Intent } from './primitive.js';
 import { SHORT_HOLD } from './queue.js';
-import { untilSelfWait } from './self-wait.js';
 import { SharedQueue } from './shared-queue.js';
 import type { Waiter } from './waiter.js';
 
@@ -44,7 +43,7 @@ export class ExclusiveQueue extends SharedQueue {
     grants.watchdog.check(grant);
     this.busy = true;
     this.listen(first, now());
-    this.wakeups.sleep(untilSelfWait(grants, first));
+    this.wakeups.sleep(Infinity);
     this.dismissOverdue();
   }
 

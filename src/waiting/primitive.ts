@@ -1,7 +1,7 @@
 import type { Kind } from '../events.js';
 import type { Grant } from '../leases/grant.js';
 import type { Leased, LeaseTraits } from '../leases/leased.js';
-import type { Flow } from '../ownership/flow.js';
+import type { Flow } from '../ownership/index.js';
 import type { Subscriber } from '../pubsub/subscriber.js';
 import type { Call, Exchange } from '../redis/call.js';
 import type { Operation } from '../redis/scripts/script.js';

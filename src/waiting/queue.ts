@@ -7,7 +7,6 @@ import { List } from '../util/list.js';
 import { now } from '../util/time.js';
 import { isOutage, Outage } from './outage.js';
 import { COLLISION, type Intent, LeasedPrimitive, type Primitive } from './primitive.js';
-import { untilSelfWait } from './self-wait.js';
 import type { Waiter, WaiterQueue } from './waiter.js';
 import { type Sleeper, type WakeupServices, Wakeups } from './wakeups.js';
 
@@ -180,10 +179,9 @@ export abstract class Queue implements WaiterQueue, Sleeper {
     this.notedInRedis ||= waiter.intent !== 'try';
     if (waiter.overdue) waiter.timeOut();
     this.dismissOverdue();
-    const { first } = this.waiters;
-    if (!first) return;
+    if (!this.waiters.first) return;
     if (reply === COLLISION) this.wakeups.backOff(++waiter.collisions, LONGEST_BACKOFF);
-    else this.wakeups.sleep(Math.min(-reply || Infinity, untilSelfWait(this.services.grants, first)));
+    else this.wakeups.sleep(-reply || Infinity);
     this.listen(waiter, sentAt);
   }
 

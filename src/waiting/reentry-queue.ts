@@ -1,63 +1,46 @@
 import type { Grant, GrantHold } from '../leases/grant.js';
-import type { Grants } from '../leases/grants.js';
-import { Alarm } from '../util/alarms.js';
-import { List } from '../util/list.js';
+import { Gate, type Gatekeeper, type Holding } from '../ownership/index.js';
 import { noop } from '../util/noop.js';
 import { now } from '../util/time.js';
-import { untilSelfWait } from './self-wait.js';
 import type { Waiter, WaiterQueue } from './waiter.js';
 
-/**
- * Lets a holder take its lock again. Only the innermost hold may, so the holder's parallel branches enter one
- * at a time. Its alarm is the warning about a branch that waits too long.
- */
-export class ReentryQueue extends Alarm implements WaiterQueue {
-  private readonly branches = new List<Waiter>();
+/** Where a waiter goes that leaves this queue without a hold. */
+export interface Requeue {
+  /** Its flow no longer has the hold that it would have re-entered. */
+  afresh(waiter: Waiter): void;
+  /** It wants another lock, which this grant would keep from anyone but its holder. */
+  asHolder(waiter: Waiter): void;
+}
+
+/** Lets a holder take its lock again. The gate decides who may, and this stores the count in Redis. */
+export class ReentryQueue implements WaiterQueue, Gatekeeper<Waiter> {
+  private readonly gate = new Gate(this);
   /** The holds of those who are in, and wait for Redis to store the count. */
   private readonly entering = new Map<Waiter, GrantHold>();
 
   constructor(
-    private readonly grants: Grants,
     private readonly grant: Grant,
-    /** Takes a waiter whose flow no longer holds this grant. */
-    private readonly requeue: (waiter: Waiter) => void,
-  ) {
-    super();
+    private readonly requeue: Requeue,
+  ) {}
+
+  get lockId(): string {
+    return this.grant.primitive.id;
   }
 
   join(waiter: Waiter, outer: GrantHold): void {
     waiter.queue = this;
-    if (this.mayEnter(outer)) return this.enter(waiter, outer);
-    this.branches.push(waiter);
-    if (waiter.overdue) waiter.timeOut();
-    else if (this.position < 0) this.ring();
+    // Shared holds exclude nobody, so it does not matter who waits for whom.
+    if (this.grant.primitive.traits.ownership === 'shared') this.enter(waiter, outer);
+    else this.gate.join(waiter, outer);
   }
 
-  ring(): void {
-    const { first } = this.branches;
-    const delay = first ? untilSelfWait(this.grants, first, this.grant.holds.at(-1)) : Infinity;
-    if (delay < Infinity) this.grants.alarms.set(this, now() + delay);
-  }
-
-  /** A hold has ended: one branch may enter, and any whose own hold is over must start afresh. */
-  admit(): void {
-    for (let waiter = this.branches.first, next; waiter; waiter = next) {
-      next = waiter.next;
-      const outer = this.grants.findHold(waiter.flow, this.grant.primitive.id);
-      // Reading the clock may have ended the grant, which sends everyone away.
-      if (waiter.queue !== this) return;
-      const stillInside = outer?.grant === this.grant && outer.state === 'held';
-      if (stillInside && !this.mayEnter(outer)) continue;
-      this.unqueue(waiter);
-      if (stillInside) return this.enter(waiter, outer);
-      waiter.queue = undefined;
-      this.requeue(waiter);
-    }
+  onHoldEnded(): void {
+    this.gate.onHoldEnded();
   }
 
   withdraw(waiter: Waiter): void {
     const hold = this.entering.get(waiter);
-    if (!hold) return this.unqueue(waiter);
+    if (!hold) return this.gate.leave(waiter);
     this.entering.delete(waiter);
     waiter.request!.cancel();
     hold.release().catch(noop);
@@ -65,28 +48,37 @@ export class ReentryQueue extends Alarm implements WaiterQueue {
 
   expire(waiter: Waiter): void {
     if (waiter.request) waiter.awaitFirstAnswer(waiter.request.fault);
+    // The gate answers a call that does not wait, however long the event loop has stalled.
+    else if (waiter.overdue) waiter.awaitFirstAnswer(undefined);
     else waiter.timeOut();
   }
 
-  private unqueue(waiter: Waiter): void {
-    this.branches.remove(waiter);
-    if (!this.branches.first) this.grants.alarms.clear(this);
+  innermost(): GrantHold | undefined {
+    return this.grant.holds.at(-1);
   }
 
-  private mayEnter(outer: GrantHold): boolean {
-    return this.grant.holds.at(-1) === outer || this.grant.primitive.traits.ownership === 'shared';
+  refuse(waiter: Waiter): void {
+    waiter.timeOut();
   }
 
-  private enter(waiter: Waiter, outer: GrantHold): void {
+  sendAway(waiter: Waiter): void {
+    waiter.queue = undefined;
+    this.requeue.afresh(waiter);
+  }
+
+  lose(reason: string): void {
+    this.grant.lose(reason);
+  }
+
+  enter(waiter: Waiter, outer: Holding): GrantHold | undefined {
+    if (waiter.target.id !== this.lockId) {
+      waiter.queue = undefined;
+      return void this.requeue.asHolder(waiter);
+    }
     const { grant } = this;
-    const hold = grant.addHold(waiter.terms, now(), outer);
+    const hold = grant.addHold(waiter.terms, now(), outer as GrantHold);
     const lease = waiter.terms.leaseTime ?? hold.neededLease(hold.acquiredAt);
-    const request = grant.primitive.recount(
-      grant.owner,
-      grant.holds.length,
-      lease,
-      this.grants.outageTimeout,
-    );
+    const request = grant.primitive.recount(grant.owner, grant.holds.length, lease, grant.host.outageTimeout);
     waiter.request = request;
     this.entering.set(waiter, hold);
     const settle = (reply: number): void => {
@@ -99,5 +91,6 @@ export class ReentryQueue extends Alarm implements WaiterQueue {
       waiter.succeed(hold, true);
     };
     request.listen(settle, (error) => waiter.abort(hold.error ?? error));
+    return hold;
   }
 }

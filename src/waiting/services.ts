@@ -40,6 +40,7 @@ export async function stopServices(services: Services, grace: number): Promise<v
   for (const grant of grants.all()) {
     grant.lose('the client was closed', new ClientClosedError(grant.primitive.name));
   }
+  grants.formerHolders.clear();
   await waitWhile(() => store.transport.progressing, ANSWER_TIME);
   subscriber.close();
   store.transport.close();

@@ -2,7 +2,7 @@ import { RedisUnavailableError } from '../errors.js';
 import type { HoldState } from '../leases/hold.js';
 import type { Reporter, Subject } from '../leases/reporter.js';
 import type { Terms } from '../options.js';
-import type { Flow } from '../ownership/flow.js';
+import type { Flow } from '../ownership/index.js';
 import type { Exchange } from '../redis/call.js';
 import { type Abortable, SignalWatch } from '../util/abort.js';
 import { Alarm, type Alarms } from '../util/alarms.js';

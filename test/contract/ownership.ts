@@ -180,6 +180,20 @@ export function strangers({ test, kind }: Suite) {
       await stage.expectFree(a);
     });
 
+    // A reader's call for its rival is an upgrade, which is refused.
+    if (!kind.rival) {
+      test('a call that the holder does not await', async ({ a }) => {
+        const hold = await a.subject().lock();
+        const call = (async () => await a.rival().withLock(() => 'in'))();
+        let entered = false;
+        inNewFlow(() => call.then(() => (entered = true)));
+        await sleep(30);
+        expect(entered).toBe(false);
+        await hold.unlock();
+        expect(await promptly(call)).toBe('in');
+      });
+    }
+
     test('a branch that outlives the hold', async ({ stage, a, b }) => {
       const resume = deferred();
       const { branch } = await a.subject().withLock(() => ({
@@ -197,24 +211,23 @@ export function strangers({ test, kind }: Suite) {
       'Promise.race': (lock) => Promise.race([lock.lock()]),
     };
     for (const [title, take] of Object.entries(indirectly)) {
-      test(`the caller of ${title}, which can still use hold.run and unlock`, async ({ stage, a, b }) => {
+      test(`the caller of ${title}, which can still use the hold`, async ({ stage, a, b }) => {
         const lock = a.subject();
         const hold = await take(lock);
         expect(lock.isHeldByCurrentThread()).toBe(false);
         await stage.expectHeld(a);
         expect(await hold.run(() => lock.withLock({ waitTime: 0 }, () => lock.getHoldCount()))).toBe(2);
-        await expect(a.subject().unlock()).rejects.toThrow(LockNotHeldError);
-        await lock.unlock();
+        await expect(lock.unlock()).rejects.toThrow(LockNotHeldError);
+        await hold.run(() => lock.unlock());
         await stage.expectFree(b);
       });
     }
 
-    test('a timer, which can unlock through the hold or the object that took it', async ({ stage, a, b }) => {
+    test('a timer, which can unlock only through the hold', async ({ stage, a, b }) => {
       const lock = a.subject();
-      await lock.lock();
-      await inNewFlow(() => lock.unlock());
-      await stage.expectFree(b);
       const hold = await lock.lock();
+      await expect(inNewFlow(() => lock.unlock())).rejects.toThrow(LockNotHeldError);
+      await stage.expectHeld(b);
       await inNewFlow(() => hold.unlock());
       expect(lock.isHeldByCurrentThread()).toBe(false);
       await stage.expectFree(b);

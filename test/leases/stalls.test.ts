@@ -97,12 +97,9 @@ test.for(['getLock', 'getMultiLock'])(
   },
 );
 
-test('a caller that unlocks for a helper before the timer has fired is the only one told', async ({
-  client,
-  name,
-}) => {
+test('a holder that unlocks before the timer has fired is the only one told', async ({ client, name }) => {
   const lock = client.getLock(name);
-  await inNewFlow(() => lock.lock({ leaseTime: 300 }));
+  await lock.lock({ leaseTime: 300 });
   block(300);
   await expect(lock.unlock()).rejects.toThrow(LockLostError);
   await expect(inNewFlow(() => lock.unlock())).rejects.toThrow(LockNotHeldError);

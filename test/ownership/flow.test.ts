@@ -1,74 +1,7 @@
 // The edges of ownership by flow. The rules themselves are in the contract suite.
-import { EventEmitter } from 'node:events';
-import pLimit3 from 'p-limit-3';
-import PQueue9 from 'p-queue';
-import PQueue8 from 'p-queue-8';
 import { currentHold } from 'latchwork';
 import { describe, expect } from 'vitest';
-import { criticalSection, deferred, inNewFlow, sleep, test, times, until } from '../support/index.js';
-
-const jobsOf = (queue) => (job) => queue.add(job);
-const LEAKY_QUEUES = {
-  'p-queue 8': () => jobsOf(new PQueue8({ concurrency: 1 })),
-  'p-limit 3': () => pLimit3(1),
-};
-
-/** A holder's job is in the queue, and a stranger's behind it. Does the stranger's job get the lock? */
-async function strangerGetsIn(lock, enqueue, wrap = (job) => job) {
-  const [running, finish] = [deferred(), deferred()];
-  await lock.lock();
-  const own = enqueue(async () => {
-    running.resolve();
-    await finish.promise;
-  });
-  await running.promise;
-  const job = async () => {
-    const hold = await lock.tryLock();
-    await hold?.unlock();
-    return hold !== null;
-  };
-  const { verdict } = await inNewFlow(() => ({ verdict: enqueue(wrap(job)) }));
-  finish.resolve();
-  await own;
-  const gotIn = await verdict;
-  await lock.unlock();
-  return gotIn;
-}
-
-describe('whatever the holder runs is the holder', () => {
-  for (const [title, makeQueue] of Object.entries(LEAKY_QUEUES)) {
-    test(`another caller's job in ${title}, unless bound or not reentrant`, async ({ client, name }) => {
-      expect(await strangerGetsIn(client.getLock(name), makeQueue())).toBe(true);
-      expect(await strangerGetsIn(client.getLock(name), makeQueue(), (job) => client.bind(job))).toBe(false);
-      expect(await strangerGetsIn(client.getLock(name, { reentrant: false }), makeQueue())).toBe(false);
-    });
-  }
-
-  test("but not another caller's job in p-queue 9", async ({ client, name }) => {
-    expect(await strangerGetsIn(client.getLock(name), jobsOf(new PQueue9({ concurrency: 1 })))).toBe(false);
-  });
-
-  test('a listener that it emits to, unless bound', async ({ client, name }) => {
-    const [lock, emitter, seen] = [client.getLock(name), new EventEmitter(), [] as boolean[]];
-    const listener = () => void seen.push(lock.isHeldByCurrentThread());
-    emitter.on('event', listener).on('event', client.bind(listener));
-    await lock.withLock(() => emitter.emit('event'));
-    expect(seen).toEqual([true, false]);
-  });
-
-  test('a call that it does not await, unless detached', async ({ client, name }) => {
-    const lock = client.getLock(name);
-    const background = async () => {
-      await sleep(1);
-      return lock.withLock(() => lock.getHoldCount());
-    };
-    await lock.lock();
-    const [attached, detached] = [background(), client.detach(background)];
-    expect(await attached).toBe(2);
-    await lock.unlock();
-    expect(await detached).toBe(1);
-  });
-});
+import { criticalSection, deferred, inNewFlow, test, times } from '../support/index.js';
 
 describe('bind and run', () => {
   test('bind carries the flow, the arguments and `this` into a timer', async ({ client, name }) => {
@@ -157,6 +90,13 @@ describe('no false re-entry', () => {
     });
   }
 
+  test('for a call that a helper forgets as it returns with the hold', async ({ client, name }) => {
+    const lock = client.getLock(name);
+    const tryIt = async () => await lock.tryLock();
+    const open = async () => ({ hold: await lock.lock(), attempt: tryIt() });
+    expect(await (await open()).attempt).toBeNull();
+  });
+
   test('through a promise that the holder resolves', async ({ client, name }) => {
     const [lock, gate] = [client.getLock(name), deferred()];
     const stranger = gate.promise.then(() => lock.isHeldByCurrentThread());
@@ -186,6 +126,37 @@ describe('no false re-entry', () => {
   });
 });
 
+describe('a limit that is not reported', () => {
+  test('a then callback that returns no promise goes on in the last call that it starts', async ({
+    client,
+    name,
+  }) => {
+    const [lock, entered] = [client.getLock(name), deferred<number>()];
+    const audit = async () => entered.resolve(await lock.withLock(() => lock.getHoldCount()));
+    void lock.lock().then(() => void audit());
+    expect(await entered.promise).toBe(2);
+  });
+
+  test('a branch that does not lock again overlaps one that does', async ({ client, name }) => {
+    const [lock, section] = [client.getLock(name), criticalSection()];
+    const entered = deferred();
+    const nested = () => lock.withLock(() => (entered.resolve(), section.visit(20)));
+    await lock.withLock(() => Promise.all([nested(), entered.promise.then(() => section.visit())]));
+    expect(section.peak).toBe(2);
+  });
+});
+
+test("a reader's forgotten call for the write lock is refused as an upgrade", async ({ client, name }) => {
+  const pair = client.getReadWriteLock(name);
+  const { forgotten } = await pair.readLock().withLock(() => ({
+    forgotten: pair
+      .writeLock()
+      .lock()
+      .catch((error) => error.code),
+  }));
+  expect(await forgotten).toBe('LOCK_UPGRADE');
+});
+
 test('a flow holds many locks and releases them in any order', async ({ client, redis, name }) => {
   const locks = Array.from({ length: 50 }, (_, index) => client.getLock(`${name}-${index}`));
   for (const lock of locks) await lock.lock();
@@ -201,26 +172,4 @@ test('the holder is no longer one as soon as its lease ends, with no timer run',
   await lock.lock({ leaseTime: 300 });
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 300);
   expect([lock.isHeldByCurrentThread(), lock.getHoldCount()]).toEqual([false, 0]);
-});
-
-test('five seconds behind one hold of the same client warns once; a moving queue does not', async ({
-  connect,
-  name,
-}) => {
-  const [stuck, moving, foreign] = [connect(), connect(), connect()];
-  const warnings: { client: unknown; code: string; after: number }[] = [];
-  const started = performance.now();
-  for (const client of [stuck, moving, foreign]) {
-    client.on('warning', ({ code }) => warnings.push({ client, code, after: performance.now() - started }));
-  }
-  for (const suffix of ['a', 'b']) await inNewFlow(() => stuck.getLock(name + suffix).lock());
-  await Promise.all([
-    stuck.getLock(`${name}a`).tryLock({ waitTime: 6000 }),
-    stuck.getLock(`${name}b`).tryLock({ waitTime: 6000 }),
-    foreign.getLock(`${name}a`).tryLock({ waitTime: 6000 }),
-    times(7, () => moving.getLock(name).withLock(() => sleep(900))),
-  ]);
-  await until(() => warnings.length > 0);
-  expect(warnings.map(({ client, code }) => [client === stuck, code])).toEqual([[true, 'SELF_WAIT']]);
-  expect(warnings[0].after).toBeGreaterThan(4900);
 });

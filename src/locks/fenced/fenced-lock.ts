@@ -1,7 +1,7 @@
 import { KeyConflictError } from '../../errors.js';
 import type { Grant } from '../../leases/grant.js';
 import { type Hold, HoldHandle, type HoldState } from '../../leases/hold.js';
-import type { Flow } from '../../ownership/flow.js';
+import type { Flow } from '../../ownership/index.js';
 import type { Exchange } from '../../redis/call.js';
 import { luaPart } from '../../redis/scripts/script.js';
 import type { Attempt, Traits } from '../../waiting/primitive.js';

@@ -2,6 +2,7 @@ import type { LockLostError } from '../../errors.js';
 import type { GrantHold } from '../../leases/grant.js';
 import { HoldState, type HoldWatcher, type OnReleased } from '../../leases/hold.js';
 import type { Reporter } from '../../leases/reporter.js';
+import { noteUntoldLoss } from '../../ownership/index.js';
 import { noop } from '../../util/noop.js';
 import { now } from '../../util/time.js';
 
@@ -58,6 +59,7 @@ export class MultiHold extends HoldState implements HoldWatcher {
   ended(member: HoldState, error?: LockLostError): void {
     if (!error || this.state !== 'held') return;
     this.lose(error, member.state === 'lapsed');
+    if (this.over) noteUntoldLoss(this);
     this.reportLoss();
     // Nobody will release a hold that has lapsed, and an outer hold would keep these alive.
     if (member.state === 'lapsed') releaseAll(this.members.filter((each) => each.reentered));

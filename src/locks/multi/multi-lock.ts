@@ -1,6 +1,6 @@
 import type { GrantHold } from '../../leases/grant.js';
 import { checkMemberCount, checkName } from '../../options.js';
-import type { Flow } from '../../ownership/flow.js';
+import type { Flow } from '../../ownership/index.js';
 import type { Composite } from '../../waiting/coordinator.js';
 import type { Services } from '../../waiting/services.js';
 import type { Waiter } from '../../waiting/waiter.js';

@@ -1,7 +1,7 @@
 // The two sides of a read-write lock.
 import { LockUpgradeError } from '../../errors.js';
 import type { Grant, GrantHold } from '../../leases/grant.js';
-import type { Flow } from '../../ownership/flow.js';
+import type { Flow } from '../../ownership/index.js';
 import type { Exchange } from '../../redis/call.js';
 import { tagged } from '../../redis/keys.js';
 import { PUBLISH } from '../../redis/scripts/parts.js';

@@ -1,0 +1,133 @@
+// Keeps the steps up to date as code runs: who takes a finished continuation's place, and where a holder is.
+import type { Flow } from './flow.js';
+import { correctAwait, nest } from './nesting.js';
+import { NOWHERE, Rank, Step, worse } from './step.js';
+
+let jobs = 0;
+
+/** One synchronous run of code under a lock. */
+export class Job {
+  readonly id = ++jobs;
+  readonly made: Step[] = [];
+  readonly flow: Flow;
+  readonly cause: number;
+  /** Its last act was to settle an older promise, as a function does when it returns. */
+  private returned = false;
+  /** The promises that it has settled, and that still have tasks. */
+  private finished: Step[] | undefined = undefined;
+
+  /** `step` is the continuation that runs, or the promise that is being resolved with another. */
+  constructor(readonly step: Step) {
+    const { source } = step;
+    this.flow = step.flow;
+    this.cause = step.cause = Math.max(step.cause, source?.cause ?? 0);
+    if (step.isContinuation && !step.ran && source && !source.settled) correctAwait(step);
+    // It will follow another promise, so nothing that it started earlier settles it.
+    for (let task = step.firstTask; task; task = task.next) task.rank = Rank.leftBehind;
+    step.trusted = step.source = step.group = undefined;
+    step.ran = true;
+    if (step.startsHolder) step.flow!.holder = step.holder ??= { at: step };
+    step.startsHolder = false;
+  }
+
+  add(flow: Flow, isContinuation: boolean, source: Step | undefined): Step {
+    const step = new Step(flow, isContinuation);
+    step.job = this.id;
+    step.index = this.made.length;
+    step.cause = this.cause;
+    if (source) step.subscribeTo(source);
+    if (source?.job === this.id && source.subscribedAt === NOWHERE) {
+      source.subscribedAt = step.index;
+      source.end = Math.min(source.end, step.index);
+    }
+    this.made.push(step);
+    this.returned = false;
+    return step;
+  }
+
+  /** `step` is undefined for a promise that was made outside any lock. */
+  onSettled(step: Step | undefined): void {
+    if (step?.job === this.id) return this.closeBracket(step);
+    if (step === this.step) return;
+    this.returned = true;
+    if (step?.firstTask) (this.finished ??= []).push(step);
+    else step?.leaveScope();
+  }
+
+  /** Its last continuation, which for an async function is the `await` at which it stops. */
+  lastContinuation(from = 0): Step | undefined {
+    const last = this.made[this.made.length - 1];
+    return last?.isContinuation && last.index >= from ? last : undefined;
+  }
+
+  end(): void {
+    const { step, made } = this;
+    if (made.length > 0) nest(made, step);
+    // Otherwise it was resolved with a promise, and what it made stays inside it.
+    if (step.settled) {
+      this.moveHolder();
+      this.replaceStep();
+    }
+    if (this.finished) for (const scope of this.finished) handUp(scope, step);
+    if (step.settled) handUp(step);
+  }
+
+  private closeBracket(step: Step): void {
+    if (step.isContinuation) {
+      // `await value` wraps the value in a promise that seems to subscribe to the function's own.
+      const { source } = step;
+      if (source?.job === this.id && source.end === step.index) source.end = source.subscribedAt = NOWHERE;
+      step.unsubscribe();
+      step.isContinuation = false;
+      step.sealed = true;
+    }
+    step.end = Math.min(step.end, this.made.length);
+  }
+
+  private moveHolder(): void {
+    const { holder } = this.step;
+    if (holder?.at !== this.step) return;
+    const next = this.returned ? undefined : this.lastContinuation();
+    holder.at = next?.holder ? undefined : next;
+    if (holder.at) holder.at.holder = holder;
+    for (let task = this.step.firstTask; task; task = task.next) {
+      if (task.rank === Rank.own) task.author = holder;
+    }
+  }
+
+  /** The tasks of a continuation that has run take its place. Only the last one can be an `await`. */
+  private replaceStep(): void {
+    const { step } = this;
+    const { scope, rank } = step;
+    if (!scope || rank === undefined) return;
+    const last = this.lastContinuation();
+    if (step.firstTask !== step.lastTask && step.firstTask!.subscribers?.[0] !== last)
+      scope.trusted = undefined;
+    for (let task = step.firstTask; task; task = step.firstTask) {
+      const continues = task.rank !== Rank.own || leadsTo(task, last);
+      scope.addTask(task, continues ? worse(task.rank!, rank) : Rank.leftBehind, step);
+    }
+  }
+}
+
+function leadsTo(task: Step | undefined, last: Step | undefined): boolean {
+  while (task?.chained) task = task.subscribers?.[0];
+  return task === last;
+}
+
+/**
+ * Passes the tasks of a settled promise to the one around it. If it was awaited, that is only what it started
+ * as it returned: what it started before its last `await`, it had stopped waiting for.
+ */
+export function handUp(settled: Step, lastAwait?: Step): void {
+  const heir = settled.sealed ? undefined : settled.pendingScope();
+  const { rank } = settled;
+  const keepSince = rank !== undefined ? 0 : lastAwait?.scope === settled ? lastAwait.since : Infinity;
+  const place = rank !== undefined && heir === settled.scope ? settled : undefined;
+  for (let task = settled.firstTask; task; task = settled.firstTask) {
+    if (!heir || task.settled || task.since < keepSince) task.leaveScope();
+    else heir.addTask(task, rank === undefined ? Rank.leftBehind : worse(task.rank!, rank), place);
+  }
+  settled.leaveScope();
+  settled.scope = heir;
+}

@@ -1,0 +1,95 @@
+// What the calling code owns.
+import { LockLostError, LockNotHeldError } from '../errors.js';
+import { setImmediate } from '../util/time.js';
+import { type Certainty, Search } from './awaited.js';
+import { Claim } from './claim.js';
+import type { Flow, Holder, Holding, LockRef } from './flow.js';
+import { currentFlow, currentJob, NativePromise, stepOf } from './tracking.js';
+import { holdersOf } from './vouching.js';
+
+/** Whether the running code is a holder's own, or a `then` callback that it wrote. */
+function isOwnCode(holder: Holder | undefined): boolean {
+  const { step } = currentJob()!;
+  return holder !== undefined && (holder.at === step || step.author === holder);
+}
+
+function speaksFor(hold: Holding, certainty: Certainty): boolean {
+  const holders = holdersOf(currentFlow(), (other) => other === hold);
+  return holders.some(isOwnCode) || new Search().pathTo(holders, currentJob()!.step, certainty) !== undefined;
+}
+
+/** How many holds the caller has on a lock: none, unless their holder is the caller or waits for it. */
+export function holdCount(lock: LockRef): number {
+  const holds = new Set<Holding>();
+  for (let frame = currentFlow(); frame; frame = frame.parent) {
+    const whole = frame.entry.hold;
+    const hold = whole?.find(lock.id);
+    hold?.verify();
+    if (hold?.state !== 'held') continue;
+    if (holds.size === 0 && !speaksFor(whole!, 'plausible')) return 0;
+    holds.add(hold);
+  }
+  return holds.size;
+}
+
+/** The innermost hold under which the caller runs, whether or not its holder waits for the caller. */
+export function enclosingHold(): Holding | undefined {
+  for (let frame = currentFlow(); frame; frame = frame.parent) {
+    const { hold } = frame.entry;
+    if (hold && !hold.over) return hold;
+  }
+  return undefined;
+}
+
+/** The locks whose hold was lost where no flow remembers it. The next refused `unlock()` tells of that. */
+const untoldLosses = new WeakSet<LockRef>();
+
+/** A hold has ended without a release, and its flow is no longer followed. */
+export function noteUntoldLoss({ takenBy }: Holding): void {
+  if (takenBy instanceof Claim && !takenBy.callback) untoldLosses.add(takenBy.lock);
+}
+
+function refusal(lock: LockRef): Promise<never> {
+  const lost = untoldLosses.delete(lock);
+  return NativePromise.reject(
+    lost ? new LockLostError(lock.name, 'it ended before this release') : new LockNotHeldError(lock.name),
+  );
+}
+
+function release(lock: LockRef, hold: Holding): Promise<void> {
+  // A helper has re-entered and returned. Releasing the hold around its hold would leave the lock taken.
+  if (!hold.innermost) return refusal(lock);
+  untoldLosses.delete(lock);
+  return hold.release();
+}
+
+/** `lock.unlock()`: releases the caller's innermost hold, if the caller is its holder or is awaited by it. */
+export function unlockOwn(lock: LockRef): Promise<void> {
+  let wasRefused = false;
+  for (let frame = currentFlow(); frame; frame = frame.parent) {
+    const { entry } = frame;
+    const { hold } = entry;
+    wasRefused ||= entry instanceof Claim && entry.lock === lock && entry.refused;
+    if (!hold || hold.find(lock.id) !== hold) continue;
+    hold.verify();
+    if (hold.over) continue;
+    const isHolder = isOwnCode(frame.holder);
+    // An `unlock()` in the `finally` of a failed re-entry is not meant for the hold around it.
+    if (wasRefused && !(isHolder && entry instanceof Claim && entry.lock === lock)) break;
+    if (isHolder) return release(lock, hold);
+    return speaksFor(hold, 'own') ? release(lock, hold) : unlockIfAwaited(currentFlow(), lock, hold);
+  }
+  return refusal(lock);
+}
+
+/** A function that returns a promise subscribes to it a moment later, so look again when all have. */
+function unlockIfAwaited(flow: Flow, lock: LockRef, hold: Holding): Promise<void> {
+  const holders = holdersOf(flow, (other) => other === hold);
+  const promise = new NativePromise<void>((resolve) =>
+    setImmediate(() => {
+      const awaited = !hold.over && new Search().pathTo(holders, stepOf(promise)!, 'own');
+      resolve(awaited ? release(lock, hold) : refusal(lock));
+    }),
+  );
+  return promise;
+}

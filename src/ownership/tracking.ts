@@ -1,0 +1,159 @@
+// Carries flows from promise to promise, and records the jobs that run under a lock. AsyncLocalStorage could
+// do neither: `enterWith` leaks to the caller, and it cannot tell who waits for whom.
+import { promiseHooks } from 'node:v8';
+import { setTimeout } from '../util/time.js';
+import { type Entry, type Flow, livePart, withEntry } from './flow.js';
+import { handUp, Job } from './job.js';
+import { Step } from './step.js';
+
+const STEP = Symbol('latchwork.step');
+const MARK = Symbol('latchwork.mark');
+const TURN = Symbol('latchwork.turn');
+
+interface Tracked extends Promise<unknown> {
+  [STEP]?: Step;
+  /** Whoever continues from this promise has made this claim. */
+  [MARK]?: Entry;
+  /** The only turn in which a derived promise passes its mark on. */
+  [TURN]?: number;
+}
+
+const resolved = (async () => {})();
+/** The hooks see only these, and an application may have replaced the global one. */
+export const NativePromise = resolved.constructor as PromiseConstructor;
+
+let current: Flow;
+let job: Job | undefined;
+/** Counts the runs of code between which the flow may change. */
+let turn = 0;
+let turnWillEnd = false;
+let observed = 0;
+let users = 0;
+let stopHooks: (() => void) | undefined;
+let stopScheduled = false;
+
+/** Hears of the jobs that a re-entry has led to. */
+export const causedJobs: { begin?: (job: Job) => void; end?: (job: Job) => void } = {};
+
+function onInit(promise: Tracked, parent: Tracked | undefined): void {
+  const claim = parent?.[MARK];
+  if (claim !== undefined && (parent![TURN] ?? turn) === turn) return continueClaim(promise, parent!, claim);
+  if (current !== undefined) promise[STEP] = job!.add(current, parent !== undefined, parent?.[STEP]);
+}
+
+function continueClaim(promise: Tracked, parent: Tracked, claim: Entry): void {
+  const flow = withEntry(current, claim);
+  const step = current ? job!.add(flow, true, parent[STEP]) : new Step(flow, true);
+  step.startsHolder = true;
+  promise[STEP] = step;
+  promise[MARK] = claim;
+  promise[TURN] = turn;
+  // Only promise callbacks count turns, so make sure that one runs before the next timer or I/O callback.
+  if (turnWillEnd) return;
+  turnWillEnd = true;
+  const previous = current;
+  current = undefined;
+  void resolved.then(endTurn);
+  current = previous;
+}
+
+function endTurn(): void {
+  turnWillEnd = false;
+}
+
+function onBefore(promise: Tracked): void {
+  turn++;
+  const step = promise[STEP];
+  if (step === undefined || livePart(step.flow) === undefined) return;
+  current = step.flow;
+  job = new Job(step);
+  if (job.cause > 0) causedJobs.begin?.(job);
+}
+
+function onAfter(): void {
+  turn++;
+  if (job !== undefined) endJob();
+}
+
+function endJob(): void {
+  const ended = job!;
+  job = current = undefined;
+  ended.end();
+  if (ended.cause > 0) causedJobs.end?.(ended);
+  if (observed === 0) return;
+  for (let frame = ended.flow; frame; frame = frame.parent) frame.observers?.forEach((call) => call());
+}
+
+function onSettled(promise: Tracked): void {
+  const step = promise[STEP];
+  if (step !== undefined) {
+    step.settled = true;
+    // The flow goes too, or a loop's claims would form a chain.
+    step.subscribers = step.flow = undefined;
+    step.expectation?.onSettled(job?.cause ?? 0);
+    if (job !== undefined && job.cause > step.cause) step.cause = job.cause;
+  }
+  if (job !== undefined) job.onSettled(step);
+  else if (step !== undefined) handUp(step);
+}
+
+export function currentFlow(): Flow {
+  return current;
+}
+
+export function currentJob(): Job | undefined {
+  return job;
+}
+
+export function stepOf(value: unknown): Step | undefined {
+  return (value as Tracked | null | undefined)?.[STEP];
+}
+
+export function runIn<T>(flow: Flow, fn: () => T): T {
+  const previous = current;
+  const ownJob = flow !== undefined && job === undefined;
+  if (ownJob) job = new Job(new Step(flow, false));
+  current = flow;
+  // A turn of its own, or a chain derived outside would admit `fn`, and the other way round.
+  turn++;
+  try {
+    return fn();
+  } finally {
+    turn++;
+    if (ownJob) endJob();
+    current = previous;
+  }
+}
+
+/** Whoever awaits `promise` continues with `claim` in its flow. Undefined takes that back. */
+export function mark(promise: unknown, claim: Entry | undefined): void {
+  if (claim || (promise as Tracked | null | undefined)?.[MARK]) (promise as Tracked)[MARK] = claim;
+}
+
+/** Frames are searched for observers only while there are any. */
+export function countObservers(change: number): void {
+  observed += change;
+}
+
+/** The hooks tax every promise in the process, so they are on only between this and `stopTracking`. */
+export function startTracking(): void {
+  users++;
+  stopHooks ??= promiseHooks.createHook({
+    init: onInit,
+    before: onBefore,
+    after: onAfter,
+    settled: onSettled,
+  }) as () => void;
+}
+
+export function stopTracking(): void {
+  if (--users > 0 || stopScheduled) return;
+  stopScheduled = true;
+  // Not at once: a loop takes its next lock straight away, and switching the hooks is dear.
+  setTimeout(() => {
+    stopScheduled = false;
+    if (users > 0) return;
+    stopHooks?.();
+    stopHooks = undefined;
+  }, 1).unref();
+}
