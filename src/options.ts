@@ -13,7 +13,10 @@ export type Duration = number | string;
 
 /** How long to wait, and how to cancel. */
 export interface WaitOptions {
-  /** Bounds the whole call, an outage included, though the first attempt always has a second to answer. */
+  /**
+   * Bounds the whole call, an outage included, though the first attempt always has a second to answer. Without
+   * it, every call rides out an outage for `outageTimeout`.
+   */
   waitTime?: Duration;
   /** Cancels the wait, which rejects with the signal's reason. It has no effect on a hold. */
   signal?: AbortSignal;
@@ -30,7 +33,7 @@ export interface LockOptions extends WaitOptions {
 /** Checked options of one acquisition. */
 export interface Terms {
   readonly waitTime: number;
-  /** How long the first attempt has to answer, however short the wait. */
+  /** How long the first attempt has to answer, however short the wait. Without a limit, `outageTimeout` ends it. */
   readonly answerTime: number;
   readonly leaseTime: number | undefined;
   readonly maxHoldTime: number;
@@ -50,7 +53,7 @@ export const LOCK_OPTIONS: readonly string[] = [...WAIT_OPTIONS, 'leaseTime', 'm
 
 export const WAIT_FOR_EVER: Terms = {
   waitTime: Infinity,
-  answerTime: ANSWER_TIME,
+  answerTime: Infinity,
   leaseTime: undefined,
   maxHoldTime: Infinity,
   signal: undefined,
@@ -150,7 +153,7 @@ export function checkTerms(
   }
   return {
     waitTime: waitTime === undefined ? defaults.waitTime : checkDuration(waitTime, 'waitTime'),
-    answerTime: ANSWER_TIME,
+    answerTime: waitTime === undefined ? defaults.answerTime : ANSWER_TIME,
     leaseTime: leaseTime === undefined ? undefined : checkLease(leaseTime, 'leaseTime'),
     maxHoldTime: maxHoldTime === undefined ? Infinity : checkLease(maxHoldTime, 'maxHoldTime'),
     signal,

@@ -40,7 +40,9 @@ export class Grants implements GrantHost {
   }
 
   all(): Grant[] {
-    return [...this.byId.values()].flat();
+    const all: Grant[] = [];
+    for (const group of this.byId.values()) for (const grant of group) all.push(grant);
+    return all;
   }
 
   /** Records a grant and gives its first hold, or nothing if the answer came after the end of the lease. */

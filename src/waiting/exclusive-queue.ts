@@ -40,7 +40,7 @@ export class ExclusiveQueue extends SharedQueue {
     if (!grant) return this.attempt(first);
     // Only the local release can free it, unless someone has deleted the grant from Redis.
     const { grants } = this.services;
-    grants.watchdog.check(grant);
+    grants.watchdog.renew(grant);
     this.busy = true;
     this.listen(first, now());
     this.wakeups.sleep(Infinity);

@@ -28,7 +28,7 @@ export function startServices(settings: StoreSettings, reporter: Reporter): Serv
   const wakeupServices = { alarms: new Alarms(), subscriber, clientId: store.ids.client };
   const coordinator = new Coordinator({ ...wakeupServices, reporter, watchdogTimeout, outageTimeout });
   const { grants } = coordinator;
-  store.transport.onInterruption = () => grants.watchdog.checkAll();
+  store.transport.onInterruption = () => grants.watchdog.renewAll();
   return { ...wakeupServices, store, coordinator, grants, shutdown: new Shutdown() };
 }
 

@@ -89,6 +89,14 @@ export function leases({ test, kind }: Suite) {
       expect(a.losses).toHaveLength(1);
     });
 
+    for (const options of [{}, { leaseTime: '1h' }]) {
+      test(`shows long before the next renewal, with ${JSON.stringify(options)}`, async ({ stage, a }) => {
+        const { signal } = await a.subject().lock(options);
+        await sleep(100).then(() => stage.erase());
+        expect(await within(2000 + PROMPTLY, aborted(signal))).toBeInstanceOf(LockLostError);
+      });
+    }
+
     test('lets a waiter of the same client move on', async ({ stage }) => {
       const a = stage.party({ watchdogTimeout: LEASE });
       await inNewFlow(() => a.subject().lock());

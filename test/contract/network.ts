@@ -115,7 +115,7 @@ export function replays({ test, kind }: Suite) {
   });
 }
 
-export function outages({ test }: Suite) {
+export function outages({ test, kind }: Suite) {
   describe('an outage', () => {
     for (const fault of ['cut', 'blackHole'] as const) {
       test(`${fault}: a limited wait ends as unavailable, not busy, and takes nothing`, async ({
@@ -124,7 +124,9 @@ export function outages({ test }: Suite) {
       }) => {
         const { party, links } = await stage.proxied();
         links((link) => link[fault]());
-        const calls = [party.subject().lock({ waitTime: 200 }), party.subject().tryLock()].map(failureOf);
+        const calls = [party.subject().lock({ waitTime: 200 }), party.subject().tryLock({ waitTime: 0 })].map(
+          failureOf,
+        );
         for (const call of calls)
           expect(await within(1000 + PROMPTLY, call)).toBeInstanceOf(RedisUnavailableError);
         links((link) => link.heal());
@@ -135,7 +137,9 @@ export function outages({ test }: Suite) {
       test(`${fault}: a wait without limit ends after outageTimeout`, async ({ stage }) => {
         const { party, links } = await stage.proxied({ outageTimeout: LEASE });
         links((link) => link[fault]());
-        await expect(within(LEASE + PROMPTLY, party.subject().lock())).rejects.toThrow(RedisUnavailableError);
+        const calls = [party.subject().lock(), party.subject().tryLock()].map(failureOf);
+        for (const call of calls)
+          expect(await within(LEASE + PROMPTLY, call)).toBeInstanceOf(RedisUnavailableError);
       });
 
       test(`${fault}: the holder is told before anyone else gets in`, async ({ stage, b }) => {
@@ -157,6 +161,19 @@ export function outages({ test }: Suite) {
       await b.rival().lock();
       expect(signal.aborted).toBe(true);
     });
+
+    // A plain semaphore's `withPermit` has no form without a waitTime that does not wait.
+    test.skipIf(kind.factory === 'getSemaphore')(
+      'tryLock without a waitTime rides it out',
+      async ({ stage }) => {
+        const { party, links } = await stage.proxied();
+        links((link) => link.delay({ replies: 1400 }));
+        const hold = await party.subject().tryLock();
+        links((link) => link.heal());
+        expect(hold.signal.aborted).toBe(false);
+        await hold.unlock();
+      },
+    );
 
     test('a short one harms neither holder nor waiter', async ({ stage, b }) => {
       const [holder, waiter] = [await stage.proxied({ watchdogTimeout: 2 * LEASE }), await stage.proxied()];
