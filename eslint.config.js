@@ -14,6 +14,8 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      // A default method names the parameters that its overrides use.
+      '@typescript-eslint/no-unused-vars': ['error', { argsIgnorePattern: '^_' }],
       // An abort rejects with its signal's reason and a callback's error passes through, whatever they are.
       '@typescript-eslint/prefer-promise-reject-errors': 'off',
     },

@@ -9,10 +9,7 @@ export type ErrorCode =
   | 'REDIS_UNAVAILABLE'
   | 'CLIENT_CLOSED';
 
-/**
- * A name as it may appear in a log or a terminal: quoted, with control characters escaped.
- * @internal
- */
+/** A name as it may appear in a log or a terminal: quoted, with control characters escaped. */
 export function quote(name: string): string {
   return JSON.stringify(name).replace(
     /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}]/gu,

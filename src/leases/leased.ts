@@ -8,7 +8,7 @@ import type { Subject } from './reporter.js';
  * - shared: they re-enter side by side;
  * - non-reentrant: `currentHold()` finds it, but nothing re-enters.
  */
-export type Ownership = 'exclusive' | 'shared' | 'non-reentrant';
+type Ownership = 'exclusive' | 'shared' | 'non-reentrant';
 
 export interface LeaseTraits {
   /** Absent if its holds belong to no flow. */

@@ -2,7 +2,7 @@
 export class Shutdown {
   private readonly controller = new AbortController();
   /** Aborts when the client starts to close. */
-  readonly signal = this.controller.signal;
+  readonly signal: AbortSignal = this.controller.signal;
   private dependents = 0;
 
   get hasDependents(): boolean {

@@ -76,10 +76,7 @@ export interface RLock<H extends Hold = Hold> {
   inspect(): Promise<Inspection | null>;
 }
 
-/**
- * A lock as Redis has it.
- * @internal
- */
+/** A lock as Redis has it. */
 export interface LockState {
   /** Equal for the same keys on the same servers, through whichever client. */
   readonly location: string;

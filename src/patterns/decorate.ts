@@ -46,7 +46,6 @@ function checkNotLazy(label: string, method: Method, result: unknown): unknown {
   );
 }
 
-/** @internal */
 export function decorateWith<This, Args extends any[]>(
   label: string,
   around: (self: This, args: Args, call: () => unknown) => Promise<unknown>,
