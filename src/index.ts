@@ -30,7 +30,7 @@ export {
   RejectDuplicates,
   type RejectDuplicatesOptions,
 } from './patterns/decorators.js';
-export type { RunOnceOptions, RunOnceResult } from './patterns/run-once.js';
+export type { RunOnceOptions, RunOnceResult } from './patterns/run-once/run-once.js';
 export type { RedisTarget } from './redis/target.js';
 export type { CountDownLatch } from './sync/latch/latch.js';
 export type { PermitExpirableSemaphore } from './sync/semaphore/expirable-semaphore.js';

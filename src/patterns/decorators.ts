@@ -11,7 +11,7 @@ import {
 } from '../options.js';
 import { DuplicateCallError } from '../errors.js';
 import { type AsyncMethodDecorator, decorateWith } from './decorate.js';
-import type { RunOnceResult } from './run-once.js';
+import type { RunOnceResult } from './run-once/run-once.js';
 
 /** The client's method behind `@RejectDuplicates`, which is no part of its API. */
 export const RUN_UNLESS_DUPLICATE = Symbol.for('latchwork.runUnlessDuplicate');
