@@ -41,6 +41,8 @@ export interface Attempt {
 
 /** A refusal: callers got in each other's way and perhaps none has won, so no release may ever be announced. */
 export const COLLISION = -Infinity;
+/** A refusal that no wait would change. It ends the wait, however much time is left. */
+export const FINAL_REFUSAL = -Number.MAX_VALUE;
 
 export interface Channel {
   readonly name: string;

@@ -6,7 +6,7 @@ import type { Exchange } from '../redis/call.js';
 import { List } from '../util/list.js';
 import { now } from '../util/time.js';
 import { isOutage, Outage } from './outage.js';
-import { COLLISION, type Intent, LeasedPrimitive, type Primitive } from './primitive.js';
+import { COLLISION, FINAL_REFUSAL, type Intent, LeasedPrimitive, type Primitive } from './primitive.js';
 import type { Waiter, WaiterQueue } from './waiter.js';
 import { type Sleeper, type WakeupServices, Wakeups } from './wakeups.js';
 
@@ -177,7 +177,7 @@ export abstract class Queue implements WaiterQueue, Sleeper {
     waiter.lateGrants = 0;
     this.busy = true;
     this.notedInRedis ||= waiter.intent !== 'try';
-    if (waiter.overdue) waiter.timeOut();
+    if (waiter.overdue || reply === FINAL_REFUSAL) waiter.timeOut();
     this.dismissOverdue();
     if (!this.waiters.first) return;
     if (reply === COLLISION) this.wakeups.backOff(++waiter.collisions, LONGEST_BACKOFF);
