@@ -36,6 +36,8 @@ const VOTERS = 3;
 async function prepareWorkers({ commit }: ChaosOptions, directory: string): Promise<string> {
   await cp(dirname(commit ? await buildCommit(commit) : WORKING_TREE), join(directory, 'dist'), {
     recursive: true,
+    // Another run may be rebuilding, and its drafts vanish.
+    filter: (path) => !/\.js(on)?\.\d+$/.test(path),
   });
   const library = join(directory, 'dist/index.js');
   await compileAgainst(library, [join(import.meta.dirname, 'worker/main.ts')], directory);
