@@ -32,7 +32,7 @@ export const USAGE = `Usage: npm run chaos -- [options]
   --topology NAME   ${Object.keys(SERVER_FAULTS).join(', ')} (sentinel)
   --replicas N      for each primary (2)
   --duration TIME   start faults for this long (60s)
-  --failovers N     start faults until N failovers have happened, and harm servers only by failovers
+  --failovers N     start faults until N failovers have happened, with no rush and no other fault of servers
   --fault KIND      only this kind of fault; may be repeated
   --rest MS         the longest sleep between a flow's calls; more saves CPU (700, or 2000 with --failovers)
   --replica-ack N   the clients' option (auto)
@@ -70,10 +70,8 @@ export function parseOptions(args: string[]): ChaosOptions {
   const duration = values.duration === undefined ? usualDuration : ms(values.duration as StringValue);
   if (!(duration >= 1000)) throw new Error('--duration is at least 1s.');
 
-  const serverKinds = Object.keys(SERVER_FAULTS[topology]);
-  const kinds = [RUSH, ...Object.keys(WORKER_FAULTS), ...serverKinds];
-  const isUsual = (kind: string): boolean =>
-    !countsFailovers || !serverKinds.includes(kind) || kind in FAILOVERS;
+  const kinds = [RUSH, ...Object.keys(WORKER_FAULTS), ...Object.keys(SERVER_FAULTS[topology])];
+  const isUsual = (kind: string): boolean => !countsFailovers || kind in WORKER_FAULTS || kind in FAILOVERS;
   const faults = values.fault ?? kinds.filter(isUsual);
   if (faults.some((kind) => !kinds.includes(kind))) throw new Error(`The faults are: ${kinds.join(', ')}.`);
   if (countsFailovers && !faults.some((kind) => kind in FAILOVERS)) {

@@ -1,7 +1,7 @@
 // Builds of the library, the working tree's or a past commit's, and programs that run on a chosen one.
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
+import { mkdir, mkdtemp, rename, rm, symlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
@@ -44,6 +44,7 @@ export async function buildCommit(commit: string): Promise<string> {
       'package.json',
     );
     await run(draft, 'tar', '-xf', 'source.tar');
+    await symlink('../../node_modules', join(draft, 'node_modules'));
     await run(draft, process.execPath, 'scripts/bundle.js');
     await rename(draft, home);
   } catch (error) {
