@@ -182,8 +182,8 @@ export class Client extends EventEmitter<ClientEvents> {
   }
 
   /**
-   * Runs `job` unless it is running anywhere or has already run. A run that fails still counts. Rejects as
-   * `withLock` does. It never waits and never re-enters.
+   * Runs `job` unless it is running anywhere or has already run. Rejects as `withLock` does, and never
+   * re-enters. Without `waitTime` it does not wait for a run that is going, and one that fails still counts.
    */
   async runOnce<T>(
     name: string,

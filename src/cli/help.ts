@@ -7,7 +7,8 @@ Commands:
     -y, --yes                 Do not ask
   run NAME -- COMMAND...    Run COMMAND, without a shell, while holding the lock
     --wait DURATION           Give up after this long (default: wait for ever)
-    --once-within DURATION    Skip if a run is going, or started within this time
+    --once-within DURATION    Skip if a run is going, or started within this time.
+                              With --wait, skip only for a run that succeeded
     --lease DURATION          How long the lock outlives a crash (default: 30s)
     --kill-after DURATION     Time from SIGTERM to SIGKILL when COMMAND must stop (default: 2s)
 

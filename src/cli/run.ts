@@ -1,10 +1,17 @@
-import { type Client, currentHold, type RunOnceResult } from '../index.js';
+import { type Client, currentHold } from '../index.js';
 import { duration, type Invocation, leaseOf, SHORTEST_LEASE } from './arguments.js';
 import { EXIT } from './exit-codes.js';
 import type { Output } from './output.js';
 import { Supervisor } from './supervisor.js';
 
 const DEFAULT_KILL_AFTER = 2000;
+
+/** Tells `runOnce` that the command did not succeed. */
+class CommandFailure extends Error {
+  constructor(readonly exitCode: number) {
+    super(`The command exited with ${exitCode}`);
+  }
+}
 
 export async function run(
   client: Client,
@@ -16,27 +23,29 @@ export async function run(
   const killAfter = duration(flags, 'kill-after') ?? DEFAULT_KILL_AFTER;
   const supervisor = new Supervisor(argv, { lease: leaseOf(flags), killAfter }, output);
   const { interrupted } = supervisor;
-  const job = (): Promise<number> => supervisor.run(currentHold()!);
+  const options = { waitTime, signal: interrupted };
 
-  async function runJob(): Promise<RunOnceResult<number>> {
-    const [lock, options] = [client.getLock(name), { waitTime, signal: interrupted }];
-    if (within === undefined) return { ran: true, value: await lock.withLock(options, job) };
-    const outcome = await client.runOnce(name, { within }, job);
-    if (outcome.ran || waitTime === undefined) return outcome;
-    // A run holds the lock of its name, so this waits for its end.
-    await lock.withLock(options, () => {});
-    return client.runOnce(name, { within }, job);
+  async function job(): Promise<void> {
+    const exitCode = await supervisor.run(currentHold()!);
+    if (exitCode !== EXIT.OK) throw new CommandFailure(exitCode);
+  }
+
+  function reportRun(exitCode: number): number {
+    output.note({ name, ran: true, exitCode }, []);
+    return exitCode;
   }
 
   try {
-    const outcome = await runJob();
-    if (!outcome.ran) {
-      output.note({ name, ran: false }, [`latchwork: skipped: "${name}" is running or has run recently.`]);
+    if (within === undefined) {
+      await client.getLock(name).withLock(options, job);
+    } else if (!(await client.runOnce(name, { within, ...options }, job)).ran) {
+      const reason = waitTime === undefined ? 'is running or has run' : 'has succeeded';
+      output.note({ name, ran: false }, [`latchwork: skipped: "${name}" ${reason} recently.`]);
       return EXIT.OK;
     }
-    output.note({ name, ran: true, exitCode: outcome.value }, []);
-    return outcome.value;
+    return reportRun(EXIT.OK);
   } catch (error) {
+    if (error instanceof CommandFailure) return reportRun(error.exitCode);
     if (interrupted.aborted) return interrupted.reason as number;
     throw error;
   }

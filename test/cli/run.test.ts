@@ -230,4 +230,25 @@ describe.concurrent('run --once-within', () => {
     first.child.stdin.end();
     expect(await second).toMatchObject({ code: 0, stdout: '', stderr: expect.stringContaining('skipped') });
   });
+
+  test('with --wait, nobody exits 0 until a run has succeeded', async ({ latchwork, name }) => {
+    const migrate = (script) => latchwork('run', name, '--wait', '1m', '--once-within', '10m', ...sh(script));
+    const failed = await Promise.all([migrate('exit 3'), migrate('exit 3'), migrate('kill -KILL $$')]);
+    expect(failed.map(({ code }) => code)).toEqual([3, 3, 137]);
+    const mended = await Promise.all([migrate('echo ran'), migrate('echo ran')]);
+    expect(mended.map(({ code, stdout }) => `${code} ${stdout}`).sort()).toEqual(['0 ', '0 ran\n']);
+  });
+
+  test('with --wait, a run that was killed does not count', async ({ launch, latchwork, name }) => {
+    const once = ['run', name, '--wait', '1m', '--once-within', '10m', '--lease', '1500ms'];
+    const first = launch([...once, ...sh('echo ready; cat')]);
+    await first.printed(/ready/);
+    first.child.kill('SIGKILL');
+    expect(await latchwork(...once, '--', 'echo', 'ran')).toMatchObject({ code: 0, stdout: 'ran\n' });
+  });
+
+  test('without --wait, a run that failed counts', async ({ latchwork, name }) => {
+    const run = (...flags) => latchwork('run', name, '--once-within', '1m', ...flags, ...sh('exit 3'));
+    expect([(await run()).code, (await run()).code, (await run('--wait', '0')).code]).toEqual([3, 0, 3]);
+  });
 });

@@ -195,7 +195,7 @@ describe('synchronizers', () => {
 });
 
 test('runOnce holds a lock, and leaves a record', async ({ client, redis }) => {
-  const tick = Date.now();
+  const tick = Math.floor(Date.now() / 1000) * 1000;
   await client.runOnce('x', { tick }, async () => {
     await expectKeys(redis, 'latchwork_run:{x}', 'x');
     expect(Object.entries(await redis.hgetall('x'))).toEqual([[like(OWNER), '1']]);
@@ -205,6 +205,8 @@ test('runOnce holds a lock, and leaves a record', async ({ client, redis }) => {
     startedAt: like(String.raw`\d{13}`),
     startedBefore: '0',
     tickBefore: '',
+    unfinished: '',
+    unfinishedBefore: '',
   };
   expect(await redis.hgetall('latchwork_run:{x}')).toEqual({ ...record, tick: String(tick) });
   await expectTtl(redis, 'latchwork_run:{x}', 7 * DAY);

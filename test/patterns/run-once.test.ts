@@ -1,4 +1,5 @@
-import { KeyConflictError, LockLostError, RedisUnavailableError } from 'latchwork';
+import { execFileSync } from 'node:child_process';
+import { KeyConflictError, LockLostError, LockTimeoutError, RedisUnavailableError } from 'latchwork';
 import { describe, expect } from 'vitest';
 import {
   LEASE,
@@ -6,14 +7,17 @@ import {
   expectBadInput,
   expectLoss,
   permanentKeys,
+  promptly,
+  startWait,
   startWorker,
+  subscribed,
   withResends,
 } from '../support/primitives.js';
-import { sleep, test, times, until } from '../support/index.js';
+import { sleep, staysPending, test, times, until } from '../support/index.js';
 
 const HOUR = 3_600_000;
 const DAY = 24 * HOUR;
-const TICK = Date.now();
+const TICK = Math.floor(Date.now() / 1000) * 1000;
 const SKIPPED = { ran: false };
 const runs = async (client, name, schedule) => (await client.runOnce(name, schedule, () => {})).ran;
 const SCHEDULES = [{ tick: TICK }, { within: '1m' }];
@@ -61,7 +65,7 @@ describe.concurrent('runOnce', () => {
 
   test('each tick runs once, as a Date or a number, and an older one never', async ({ client, name }) => {
     const outcomes: boolean[] = [];
-    for (const tick of [TICK, new Date(TICK), TICK + 1, TICK, new Date(TICK + 5000), TICK + 4000]) {
+    for (const tick of [TICK, new Date(TICK), TICK + 1000, TICK, new Date(TICK + 5000), TICK + 4000]) {
       outcomes.push(await runs(client, name, { tick }));
     }
     expect(outcomes).toEqual([true, false, true, false, true, false]);
@@ -105,16 +109,16 @@ describe.concurrent('runOnce', () => {
     for (let period = 1; period <= 4; period++) {
       await sleep(LEASE / 2);
       for (const each of [client, runner])
-        expect(await runs(each, name, { tick: TICK + period })).toBe(false);
+        expect(await runs(each, name, { tick: TICK + period * 1000 })).toBe(false);
       expect(await runs(client, name, { within: 10 })).toBe(false);
     }
     expect(await job.leave()).toEqual({ ran: true });
-    expect(await runs(client, name, { tick: TICK + 5 })).toBe(true);
+    expect(await runs(client, name, { tick: TICK + 5000 })).toBe(true);
   });
 
   test('a job does not re-enter itself', async ({ client, name }) => {
     const nested = await client.runOnce(name, { tick: TICK }, () =>
-      client.runOnce(name, { tick: TICK + 1 }, () => {}),
+      client.runOnce(name, { tick: TICK + 1000 }, () => {}),
     );
     expect(nested).toEqual({ ran: true, value: SKIPPED });
   });
@@ -167,13 +171,18 @@ describe.concurrent('runOnce', () => {
     expect(events).toEqual(['acquired once', 'released once']);
 
     await redis.set(name, 'data');
-    await expect(runs(client, name, { tick: TICK + 1 })).rejects.toThrow(KeyConflictError);
+    await expect(runs(client, name, { tick: TICK + 1000 })).rejects.toThrow(KeyConflictError);
     expect(await redis.get(name)).toBe('data');
   });
 
   test('refuses bad input before it writes', async ({ client, redis, name }) => {
     const schedules = [
       ...[undefined, null, 1000, {}, { tick: TICK, within: 1000 }, { tick: TICK, every: 5 }],
+      ...[
+        { tick: TICK, waitTime: 1000 },
+        { within: 1000, waitTime: -1 },
+        { within: 1000, signal: 'no' },
+      ],
       ...[NaN, Infinity, new Date(NaN), '2030-01-01', null].map((tick) => ({ tick })),
       ...[-1, NaN, Infinity, 'soon'].map((within) => ({ within })),
     ];
@@ -181,5 +190,138 @@ describe.concurrent('runOnce', () => {
     await expectBadInput(() => client.runOnce(name, { tick: TICK }, undefined));
     await expectBadInput(() => runs(client, '', { tick: TICK }));
     expect(await redis.keys(`*${name}*`)).toEqual([]);
+  });
+});
+
+describe.concurrent('a tick', () => {
+  test.for([
+    ['the present time', TICK + 7, /not a whole second/],
+    ['a Date with milliseconds', new Date(TICK + 7), /not a whole second/],
+    ['seconds', TICK / 1000, /in seconds/],
+    ['seconds that end in 000', 1_800_000_000, /in seconds/],
+    ['a Date made from seconds', new Date(TICK / 1000), /in seconds/],
+    ['15 minutes ahead', TICK + HOUR / 4, /ahead of Redis's clock/],
+    ['microseconds', TICK * 1000, /ahead of Redis's clock/],
+  ])('is refused, with what to pass: %s', async ([, tick, reason], { client, redis, name }) => {
+    const error = await runs(client, name, { tick }).catch((error) => error);
+    expect(error).toBeInstanceOf(RangeError);
+    expect(error.message).toMatch(reason);
+    expect(error.message).toMatch(/Pass the scheduled time/);
+    expect(await redis.keys(`*${name}*`)).toEqual([]);
+  });
+
+  test("may be ahead by Redis's clock for 10 minutes, whatever the pod's clock says", async ({
+    start,
+    server,
+    name,
+  }) => {
+    const worker = await startWorker(start, server.url, { clockSkew: -2 * DAY });
+    const visit = { kind: 'once', name, schedule: { tick: TICK + 590_000 }, log: `${name}:log`, label: 0 };
+    expect(await worker.run('visit', visit)).toMatchObject({ ran: true });
+  });
+});
+
+describe.concurrent('a skip rests on a start that counts', () => {
+  /** Leaves a start written in Redis, with its starter still waiting for the answer. */
+  async function unansweredStart({ connect, proxy, redis, name }, schedule) {
+    const starter = connect({ redis: proxy.url });
+    let requests = 0;
+    const held = proxy.holdRequest((request) => request.includes(name) && ++requests === 2);
+    const call = startWait(({ signal }) => starter.runOnce(name, { ...schedule, signal }, () => sleep(50)));
+    await held.caught;
+    proxy.delay({ replies: 700 });
+    await held.deliver();
+    await until(() => redis.exists(name));
+    return call;
+  }
+
+  test.for(SCHEDULES)(
+    'with %o, a start that is undone leaves the run to another',
+    async (schedule, { client, connect, proxy, redis, name }) => {
+      const first = await unansweredStart({ connect, proxy, redis, name }, schedule);
+      const second = runs(client, name, schedule);
+      expect(await staysPending(second, 50)).toBe(true);
+      await first.cancel();
+      expect(await second).toBe(true);
+    },
+  );
+
+  test('a start that is answered late makes the others skip then', async ({
+    client,
+    connect,
+    proxy,
+    redis,
+    name,
+  }) => {
+    const first = await unansweredStart({ connect, proxy, redis, name }, { tick: TICK });
+    expect(await runs(client, name, { tick: TICK })).toBe(false);
+    expect(await first.result).toEqual({ ran: true });
+  });
+
+  test('a caller that is cut off as it asks has recorded nothing', async ({
+    client,
+    connect,
+    proxy,
+    name,
+  }) => {
+    const dropped = proxy.dropReply(name).then(() => proxy.cut());
+    const cutOff = runs(connect({ redis: proxy.url, outageTimeout: 1000 }), name, { tick: TICK });
+    await dropped;
+    await expect(cutOff).rejects.toThrow(RedisUnavailableError);
+    expect(await runs(client, name, { tick: TICK })).toBe(true);
+  });
+
+  test('a job that blocks its event loop keeps nobody waiting', async ({ client, server, name }) => {
+    const { value } = await client.runOnce(name, { tick: TICK }, () =>
+      execFileSync('redis-cli', ['-u', server.url, 'hvals', name], { encoding: 'utf8' }),
+    );
+    expect(value).toBe('1\n');
+  });
+
+  test('a pause of writes at tick time loses no tick', async ({ start, name }) => {
+    const { url } = await start.server();
+    await start.raw(url).client('PAUSE', 1500, 'WRITE');
+    const outcomes = await times(4, () => runs(start.client({ redis: url }), name, { tick: TICK }));
+    expect(outcomes.sort()).toEqual([false, false, false, true]);
+  });
+});
+
+describe.concurrent('runOnce with waitTime', () => {
+  const WAITING = { within: '1m', waitTime: '20s' };
+  const fail = () => Promise.reject(new Error('failed'));
+
+  test('skips once the run that is going has succeeded', async ({ client, connect, redis, name }) => {
+    const first = enter((fn) => connect().runOnce(name, { within: '1m' }, fn));
+    await first.inside;
+    const second = runs(client, name, WAITING);
+    await subscribed(redis, name);
+    for (const waitTime of [0, 50]) {
+      await expect(runs(client, name, { ...WAITING, waitTime })).rejects.toThrow(LockTimeoutError);
+    }
+    await first.leave();
+    expect(await promptly(second)).toBe(false);
+    expect(await runs(client, name, { ...WAITING, waitTime: 0 })).toBe(false);
+  });
+
+  test('callers run in turn until one succeeds', async ({ connect, name }) => {
+    let attempts = 0;
+    const job = () => sleep(20).then(() => (++attempts < 3 ? fail() : 'done'));
+    const outcomes = await times(5, () =>
+      connect()
+        .runOnce(name, WAITING, job)
+        .then(
+          ({ ran }) => ran,
+          () => 'failed',
+        ),
+    );
+    expect(outcomes.sort()).toEqual(['failed', 'failed', false, false, true]);
+  });
+
+  test('a failure does not count, whoever ran it and whatever was undone since', async ({ client, name }) => {
+    await expect(client.runOnce(name, { within: '1m' }, fail)).rejects.toThrow('failed');
+    await expect(client.runOnce(name, WAITING, fail)).rejects.toThrow('failed');
+    expect(await runs(client, name, { within: '1m' })).toBe(false);
+    expect(await runs(client, name, WAITING)).toBe(true);
+    expect(await runs(client, name, WAITING)).toBe(false);
   });
 });

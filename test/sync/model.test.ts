@@ -146,7 +146,7 @@ test('getCountDownLatch follows its model', async ({ connect }) => {
 
 test('runOnce follows its model', async ({ connect, redis }) => {
   const clients = [connect(), connect()];
-  const firstTick = Date.now();
+  const firstTick = Math.floor(Date.now() / 1000) * 1000;
 
   await checkModel({ fire: 3, finish: 2 }, (name) => {
     let latest = -1;
@@ -161,7 +161,9 @@ test('runOnce follows its model', async ({ connect, redis }) => {
       steps: {
         async fire(client, choice) {
           const tick = Math.max(0, latest + (choice % 5) - 2);
-          const job = enter((fn) => pick(clients, client).runOnce(name, { tick: firstTick + tick }, fn));
+          const job = enter((fn) =>
+            pick(clients, client).runOnce(name, { tick: firstTick + tick * 1000 }, fn),
+          );
           const hasStarted = await Promise.race([job.inside.then(() => true), job.result.then(() => false)]);
           expect(hasStarted).toBe(!running && tick > latest);
           if (hasStarted) [running, latest] = [job, tick];

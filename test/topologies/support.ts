@@ -7,7 +7,7 @@ import { type Client, type Resources, inNewFlow, staysPending } from '../support
 export { eventually, failureOf, promptly } from '../contract/stage.js';
 
 export const UNAVAILABLE = { code: 'REDIS_UNAVAILABLE' };
-export const TICK = Date.now();
+export const TICK = Math.floor(Date.now() / 1000) * 1000;
 export const QUICK_FAILOVER = { replicas: 1, proxied: true, failureTimeout: 1500 };
 
 export async function deploy<T extends Topology>(start: Resources, starting: Promise<T>): Promise<T> {
