@@ -24,7 +24,12 @@ import {
 } from './options.js';
 import { bind, detach } from './ownership/index.js';
 import { RUN_UNLESS_DUPLICATE } from './patterns/decorators.js';
-import { runOnce, type RunOnceOptions, type RunOnceResult, runUnlessDuplicate } from './patterns/run-once/run-once.js';
+import {
+  runOnce,
+  type RunOnceOptions,
+  type RunOnceResult,
+  runUnlessDuplicate,
+} from './patterns/run-once/run-once.js';
 import type { RedisTarget } from './redis/target.js';
 import { CountDownLatch } from './sync/latch/latch.js';
 import { PermitExpirableSemaphore } from './sync/semaphore/expirable-semaphore.js';

@@ -137,6 +137,16 @@ for (const [title, deploy] of Object.entries(DEPLOYMENTS)) {
         expect(await second.ask('runOnce', `${name}:within`, { within: '1m' })).toBe(false);
       }));
 
+    test('a call that waits for a success counts an old run, and an old pod counts its run', async ({
+      name,
+    }) => {
+      const waiting = { within: '1m', waitTime: '10s' };
+      expect(await oldPod.ask('runOnce', name, { within: '1m' })).toBe(true);
+      expect(await newPod.ask('runOnce', name, waiting)).toBe(false);
+      expect(await newPod.ask('runOnce', `${name}:new`, waiting)).toBe(true);
+      expect(await oldPod.ask('runOnce', `${name}:new`, { within: '1m' })).toBe(false);
+    });
+
     test('@RejectDuplicates refuses a call that runs, or has run, in the other pod', ({ name }) =>
       bothWays(name, async (first, second, name) => {
         await first.ask('enter', 'submit', name);

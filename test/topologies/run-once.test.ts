@@ -30,24 +30,33 @@ describe.concurrent('a skip rests on a start that the replica has', () => {
   test.for([
     ['a plain address', startReplicated],
     ['Sentinel', startSentinel],
-  ] as const)('on %s, somebody runs the tick after the only replica was killed', { timeout: 90_000 }, async ([, startTopology], { start, name }) => {
-    const topology = await deploy(start, startTopology({ replicas: 1 }));
-    const pods = await idlePods(start, { redis: toRedisOption(topology.address) });
-    await topology.failReplica('crash');
-    await sleep(2000);
-    const outcomes = await times(4, (pod) => pods[pod].runOnce(name, { tick: TICK }, () => {}));
-    expect(outcomes.map(({ ran }) => ran).sort()).toEqual([false, false, false, true]);
-  });
+  ] as const)(
+    'on %s, somebody runs the tick after the only replica was killed',
+    async ([, startTopology], { start, name }) => {
+      const topology = await deploy(start, startTopology({ replicas: 1 }));
+      const pods = await idlePods(start, { redis: toRedisOption(topology.address) });
+      await topology.failReplica('crash');
+      await sleep(2000);
+      const outcomes = await times(4, (pod) => pods[pod].runOnce(name, { tick: TICK }, () => {}));
+      expect(outcomes.map(({ ran }) => ran).sort()).toEqual([false, false, false, true]);
+    },
+  );
 
-  test.for(CALLS)('%s: while nothing is acknowledged, nobody is told of a run', async ([, call], { start, name }) => {
-    const topology = await deploy(start, startReplicated());
-    const pods = await idlePods(start, { redis: topology.url, replicaAck: 1, outageTimeout: 1500 });
-    await topology.failReplica('freeze');
-    const failures = await times(4, (pod) => failureOf(call(pods[pod], name, () => expect.unreachable())));
-    for (const failure of failures) expect(failure).toMatchObject(UNAVAILABLE);
-  });
+  test.for(CALLS)(
+    '%s: while nothing is acknowledged, nobody is told of a run',
+    async ([, call], { start, name }) => {
+      const topology = await deploy(start, startReplicated());
+      const pods = await idlePods(start, { redis: topology.url, replicaAck: 1, outageTimeout: 1500 });
+      await topology.failReplica('freeze');
+      const failures = await times(4, (pod) => failureOf(call(pods[pod], name, () => expect.unreachable())));
+      for (const failure of failures) expect(failure).toMatchObject(UNAVAILABLE);
+    },
+  );
 
-  test('a caller that dies before the acknowledgement leaves the tick to another', async ({ start, name }) => {
+  test('a caller that dies before the acknowledgement leaves the tick to another', async ({
+    start,
+    name,
+  }) => {
     const topology = await deploy(start, startReplicated());
     const worker = await startWorker(start, topology.url, { replicaAck: 1 });
     const { rejoin } = await topology.failReplica('freeze');

@@ -2,7 +2,6 @@ import { LockTimeoutError } from '../../errors.js';
 import type { GrantHold } from '../../leases/grant.js';
 import { type LeaseContext, LeaseHandle } from '../../leases/hold.js';
 import { whileHolding } from '../../leases/scope.js';
-import type { LockServices } from '../../locks/hash/admin.js';
 import {
   checkFunction,
   checkLease,
@@ -13,6 +12,7 @@ import {
   type Terms,
 } from '../../options.js';
 import { setImmediate } from '../../util/time.js';
+import type { Services } from '../../waiting/services.js';
 import { Run } from './run.js';
 import { checkTick } from './tick.js';
 
@@ -64,8 +64,10 @@ export type RunOnceResult<T> =
       ran: false;
     };
 
+type RunServices = Pick<Services, 'store' | 'grants' | 'coordinator'>;
+
 async function perform<T>(
-  { coordinator }: LockServices,
+  { coordinator }: RunServices,
   run: Run,
   terms: Terms,
   job: (context: LeaseContext) => T,
@@ -89,7 +91,7 @@ async function perform<T>(
 }
 
 export function runOnce<T>(
-  services: LockServices,
+  services: RunServices,
   name: string,
   options: RunOnceOptions,
   job: (context: LeaseContext) => T,
@@ -110,7 +112,7 @@ export function runOnce<T>(
 
 /** Like `runOnce`, but a run that throws may be repeated at once. */
 export function runUnlessDuplicate<T>(
-  services: LockServices,
+  services: RunServices,
   name: string,
   within: number,
   job: () => T,
