@@ -34,7 +34,7 @@ describe.concurrent('a skip rests on a start that the replica has', () => {
     'on %s, somebody runs the tick after the only replica was killed',
     async ([, startTopology], { start, name }) => {
       const topology = await deploy(start, startTopology({ replicas: 1 }));
-      const pods = await idlePods(start, { redis: toRedisOption(topology.address) });
+      const pods = await idlePods(start, { redis: toRedisOption(topology.address), outageTimeout: 20_000 });
       await topology.failReplica('crash');
       await sleep(2000);
       const outcomes = await times(4, (pod) => pods[pod].runOnce(name, { tick: TICK }, () => {}));
