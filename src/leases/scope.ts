@@ -1,7 +1,7 @@
 // Code that runs under a hold.
 import { enclosingHold } from '../ownership/index.js';
 import { noop } from '../util/noop.js';
-import type { Hold, HoldState } from './hold.js';
+import { type Hold, HoldState } from './hold.js';
 
 /** The innermost hold of the calling flow, or undefined. It is how a decorated method reaches its `signal`. */
 export function currentHold(): Hold | undefined {
@@ -9,10 +9,14 @@ export function currentHold(): Hold | undefined {
 }
 
 /** Runs `fn` and always releases. `fn`'s own error comes before the news of a loss. */
-export async function whileHolding<T>(hold: HoldState, fn: () => T): Promise<Awaited<T>> {
+export async function whileHolding<T>(
+  acquisition: HoldState | Promise<HoldState>,
+  fn: (hold: HoldState) => T,
+): Promise<Awaited<T>> {
+  const hold = acquisition instanceof HoldState ? acquisition : await acquisition;
   let result: Awaited<T>;
   try {
-    result = await fn();
+    result = await fn(hold);
   } catch (error) {
     await hold.release().catch(noop);
     throw error;

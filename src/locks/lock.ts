@@ -65,7 +65,13 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
     first: LockOptions | undefined | ((hold: H) => T),
     second?: (hold: H) => T,
   ): Promise<Awaited<T>> {
-    return sealed(this.#withLock(first, second));
+    try {
+      const [options, fn] = optionsAndCallback<LockOptions, (hold: H) => T>(first, second);
+      const acquisition = this.#acquire(options, SCOPED, (state) => state, fn) as Promise<HoldState>;
+      return sealed(whileHolding(acquisition, (hold) => fn(handleOf(hold))));
+    } catch (error) {
+      return Promise.reject(error);
+    }
   }
 
   unlock(): Promise<void> {
@@ -94,15 +100,6 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
 
   async remainTimeToLive(): Promise<number> {
     return (await this.inspect())?.ttl ?? -2;
-  }
-
-  async #withLock<T>(
-    first: LockOptions | undefined | ((hold: H) => T),
-    second?: (hold: H) => T,
-  ): Promise<Awaited<T>> {
-    const [options, fn] = optionsAndCallback<LockOptions, (hold: H) => T>(first, second);
-    const hold = (await this.#acquire(options, SCOPED, (state) => state, fn))!;
-    return await whileHolding(hold, () => fn(handleOf(hold)));
   }
 
   #acquire<T>(

@@ -108,7 +108,7 @@ export class Claim<Result = unknown> implements Entry {
 
 function seal(step: Step): void {
   step.sealed = true;
-  step.end = currentJob()!.made.length;
+  step.end = currentJob()!.size;
 }
 
 /**

@@ -1,15 +1,17 @@
 // Keeps the steps up to date as code runs: who takes a finished continuation's place, and where a holder is.
-import type { Flow } from './flow.js';
+import { type Flow, livePart } from './flow.js';
 import { correctAwait, nest } from './nesting.js';
 import { NOWHERE, Rank, Step, worse } from './step.js';
 
 let jobs = 0;
+/** Only one job runs at a time, so all share this list. */
+const made: Step[] = [];
 
 /** One synchronous run of code under a lock. */
 export class Job {
   readonly id = ++jobs;
-  readonly made: Step[] = [];
-  readonly flow: Flow;
+  /** Once this is over, nothing that the job does matters. */
+  flow: Flow;
   readonly cause: number;
   /** Its last act was to settle an older promise, as a function does when it returns. */
   private returned = false;
@@ -30,17 +32,22 @@ export class Job {
     step.startsHolder = false;
   }
 
+  /** How many steps it has made. */
+  get size(): number {
+    return made.length;
+  }
+
   add(flow: Flow, isContinuation: boolean, source: Step | undefined): Step {
     const step = new Step(flow, isContinuation);
     step.job = this.id;
-    step.index = this.made.length;
+    step.index = made.length;
     step.cause = this.cause;
     if (source) step.subscribeTo(source);
     if (source?.job === this.id && source.subscribedAt === NOWHERE) {
       source.subscribedAt = step.index;
       source.end = Math.min(source.end, step.index);
     }
-    this.made.push(step);
+    made.push(step);
     this.returned = false;
     return step;
   }
@@ -56,12 +63,17 @@ export class Job {
 
   /** Its last continuation, which for an async function is the `await` at which it stops. */
   lastContinuation(from = 0): Step | undefined {
-    const last = this.made[this.made.length - 1];
+    const last = made.at(-1);
     return last?.isContinuation && last.index >= from ? last : undefined;
   }
 
   end(): void {
-    const { step, made } = this;
+    if (livePart(this.flow)) this.arrange();
+    while (made.length > 0) made.pop();
+  }
+
+  private arrange(): void {
+    const { step } = this;
     if (made.length > 0) nest(made, step);
     // Otherwise it was resolved with a promise, and what it made stays inside it.
     if (step.settled) {
@@ -81,7 +93,7 @@ export class Job {
       step.isContinuation = false;
       step.sealed = true;
     }
-    step.end = Math.min(step.end, this.made.length);
+    step.end = Math.min(step.end, made.length);
   }
 
   private moveHolder(): void {

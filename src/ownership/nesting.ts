@@ -14,42 +14,39 @@ function mayAwaitThenable({ source }: Step): boolean {
   return (source?.source?.subscribers?.length ?? 0) > 1 && source!.source!.subscribers![0] === source;
 }
 
+/** Ends the bracket of `scope`, and gives the one around it. */
+function close(scope: Step): Step {
+  const outer = scope.scope!;
+  if (scope.sealed || !scope.firstTask) return outer;
+  // A call that returned at once has only started what is inside it.
+  if (scope.settled) while (scope.firstTask) outer.addTask(scope.firstTask, Rank.loose);
+  else if (!scope.subscribers) outer.addTask(scope, Rank.loose);
+  return outer;
+}
+
 /** Gives each step its scope. What began in no promise of this job goes to `outermost`, the step that ran. */
 export function nest(steps: Step[], outermost: Step): void {
-  const open: Step[] = [];
-  /** For each open promise, the index at which it or an enclosing one ends. */
-  const limits: number[] = [];
-  const add = (task: Step, rank: Rank): void => {
-    (open[open.length - 1] ?? outermost).addTask(task, rank);
-  };
-  const close = (): void => {
-    const scope = open.pop()!;
-    limits.pop();
-    if (scope.sealed || !scope.firstTask) return;
-    // A call that returned at once has only started what is inside it.
-    if (scope.settled) while (scope.firstTask) add(scope.firstTask, Rank.loose);
-    else if (!scope.subscribers) add(scope, Rank.loose);
-  };
+  let open = outermost;
+  open.limit = NOWHERE;
   for (let at = 0; at < steps.length; at++) {
     const step = steps[at]!;
-    while (limits.length > 0 && limits[limits.length - 1]! <= at) close();
+    while (open.limit <= at) open = close(open);
     if (step.isContinuation) {
       step.chained = step.end !== NOWHERE;
-      add(step, Rank.own);
-      if (!step.chained && open[open.length - 1]?.end === NOWHERE && !mayAwaitThenable(step)) close();
+      open.addTask(step, Rank.own);
+      const isUnclosed = open !== outermost && open.end === NOWHERE;
+      if (isUnclosed && !step.chained && !mayAwaitThenable(step)) open = close(open);
       continue;
     }
     if (step.end > at + 1 && !step.sealed) markMembers(steps, step);
-    const empty = step.end <= at + 1;
     // What is subscribed to later than an open promise is its sibling, as in `Promise.all([a(), b()])`.
     const lastUse = step.subscribedAt === NOWHERE ? step.end : step.subscribedAt;
-    while (lastUse !== NOWHERE && limits.length > 0 && limits[limits.length - 1]! < lastUse) close();
-    step.scope = open[open.length - 1] ?? outermost;
-    if (empty) continue;
-    limits.push(Math.min(step.end, limits[limits.length - 1] ?? NOWHERE));
-    open.push(step);
+    while (lastUse !== NOWHERE && open.limit < lastUse) open = close(open);
+    step.scope = open;
+    step.limit = Math.min(step.end, open.limit);
+    if (step.end > at + 1) open = step;
   }
-  while (open.length > 0) close();
+  while (open !== outermost) open = close(open);
 }
 
 /**

@@ -44,6 +44,8 @@ export class Step {
   /** The index in the same job of its first subscriber, and of the first step that is surely not inside it. */
   subscribedAt = NOWHERE;
   end = NOWHERE;
+  /** The same, or the end of a promise around it if that comes first. */
+  limit = NOWHERE;
   /** It is the library's own, so its extent is exact and only a subscriber waits for it. */
   sealed = false;
   /** For the promise of a `lock()`: in how many queues it waits to re-enter. */

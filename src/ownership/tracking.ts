@@ -38,12 +38,12 @@ export const causedJobs: { begin?: (job: Job) => void; end?: (job: Job) => void 
 function onInit(promise: Tracked, parent: Tracked | undefined): void {
   const claim = parent?.[MARK];
   if (claim !== undefined && (parent![TURN] ?? turn) === turn) return continueClaim(promise, parent!, claim);
-  if (current !== undefined) promise[STEP] = job!.add(current, parent !== undefined, parent?.[STEP]);
+  if (livePart(current) !== undefined) promise[STEP] = job!.add(current, parent !== undefined, parent?.[STEP]);
 }
 
 function continueClaim(promise: Tracked, parent: Tracked, claim: Entry): void {
   const flow = withEntry(current, claim);
-  const step = current ? job!.add(flow, true, parent[STEP]) : new Step(flow, true);
+  const step = flow.parent ? job!.add(flow, true, parent[STEP]) : new Step(flow, true);
   step.startsHolder = true;
   promise[STEP] = step;
   promise[MARK] = claim;
@@ -113,6 +113,7 @@ export function runIn<T>(flow: Flow, fn: () => T): T {
   const previous = current;
   const ownJob = flow !== undefined && job === undefined;
   if (ownJob) job = new Job(new Step(flow, false));
+  else if (flow && !livePart(job!.flow)) job!.flow = flow;
   current = flow;
   // A turn of its own, or a chain derived outside would admit `fn`, and the other way round.
   turn++;

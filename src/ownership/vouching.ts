@@ -21,7 +21,7 @@ function vouch<T>(flow: Flow, entry: Entry, fn: () => T): T {
   const frame = withEntry(flow, entry);
   return runIn(frame, () => {
     const job = currentJob()!;
-    const start = job.made.length;
+    const start = job.size;
     const holder: Holder = (frame.holder = { at: job.step });
     let result: T | undefined;
     try {
