@@ -36,6 +36,7 @@ export abstract class HoldState implements Holding {
   error: LockLostError | undefined;
   watcher: HoldWatcher | undefined;
   takenBy: Holding['takenBy'];
+  beforeRelease: Holding['beforeRelease'];
   /** Whether it emits events. A re-entry does not, nor does a hold that is part of another. */
   announced = false;
   private controller: AbortController | undefined;
@@ -93,6 +94,7 @@ export abstract class HoldState implements Holding {
 
   /** Marks it as released, and gives its state before. If that is 'held', `finishRelease` must follow. */
   beginRelease(): HoldState['state'] {
+    this.beforeRelease?.();
     this.verify();
     const { state } = this;
     this.state = 'released';

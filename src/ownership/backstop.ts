@@ -2,17 +2,23 @@
 // `audit` will resolve. So every guess is checked afterwards. Re-entries are numbered, and the number travels
 // to all the code that one leads to. If code without it settles the promise, the holder was not waiting.
 import { AsyncResource, executionAsyncId } from 'node:async_hooks';
-import type { Guess } from './awaited.js';
+import { setImmediate } from '../util/time.js';
+import { type Guess, Search } from './awaited.js';
+import type { Holder, Holding } from './flow.js';
 import type { Job } from './job.js';
 import { type Expectation, Rank, type Step } from './step.js';
 import { causedJobs } from './tracking.js';
 
+/** Streams report their end through this many `process.nextTick`s at most. */
+const TICKS = 8;
+
 /** A call that has been let in. */
 export interface Reentry {
-  /** It is still inside. */
-  isLive(): boolean;
+  readonly outer: Holding;
+  readonly nested: Holding | undefined;
+  readonly holders: readonly Holder[];
   /** Ends the hold, because two flows may have been inside it. */
-  onMistake(): void;
+  lose(): void;
 }
 
 let reentries = 0;
@@ -21,10 +27,15 @@ export function latestCause(): number {
   return reentries;
 }
 
+/** Not inside a promise hook, where the application's listeners must not run, but before the holder goes on. */
+function loseSoon(reentry: Reentry): void {
+  queueMicrotask(() => reentry.lose());
+}
+
 /** The promise must be settled by code that the re-entry led to. */
 class CausedBy implements Expectation {
-  /** The async ids of the timers and requests that its tasks started last, whose callbacks count too. */
-  callbacks: [after: number, before: number] = [0, 0];
+  /** The async ids of the timers and requests that its tasks started as they ended. Their callbacks count. */
+  callbacks = { after: 0, before: 0 };
 
   constructor(
     readonly cause: number,
@@ -32,13 +43,16 @@ class CausedBy implements Expectation {
     private readonly reentry: Reentry,
   ) {}
 
-  onSettled(cause: number): void {
+  onSettled(step: Step, cause: number): void {
+    if (cause >= this.cause) return;
     const id = executionAsyncId();
-    if (cause < this.cause && !(id > this.callbacks[0] && id < this.callbacks[1])) this.reentry.onMistake();
+    if (id > this.callbacks.after && id < this.callbacks.before)
+      step.cause = Math.max(step.cause, this.cause);
+    else loseSoon(this.reentry);
   }
 }
 
-/** A race that is lost, or a `Promise.all` that fails, must not leave its member inside. */
+/** When a race ends or a `Promise.all` fails with its member inside, the holder must wait for it again. */
 class Outlasts implements Expectation {
   constructor(
     private readonly member: Step,
@@ -46,51 +60,75 @@ class Outlasts implements Expectation {
   ) {}
 
   onSettled(): void {
-    if (!this.member.ran && this.reentry.isLive()) this.reentry.onMistake();
+    const { outer, nested } = this.reentry;
+    const call = this.member.source;
+    if (!call || nested?.state !== 'held') return;
+    // A pool races its running jobs only to start the next, and is back at once.
+    const check = (): void => {
+      outer.beforeRelease = undefined;
+      if (nested.state !== 'held') return;
+      const guesses = new Search().pathTo(this.reentry.holders, call, 'plausible');
+      if (!guesses) return this.reentry.lose();
+      for (const guess of guesses) if (isMember(guess)) watchGroup(guess, this.reentry);
+    };
+    outer.beforeRelease = check;
+    setImmediate(check);
   }
+}
+
+function isMember({ scope, task }: Guess): boolean {
+  return task.group === scope && scope.hasManyMembers;
+}
+
+function watchGroup({ scope, task }: Guess, reentry: Reentry): void {
+  // Another member may well be the one that settles it.
+  scope.cause = reentries;
+  scope.expectation = new Outlasts(task, reentry);
 }
 
 /** Numbers a re-entry, and has each guess that admitted it checked. `guesses` start at the holder. */
 export function expectConfirmation(call: Step, guesses: Guess[], proven: boolean, reentry: Reentry): void {
   const cause = (call.cause = ++reentries);
-  guesses.forEach(({ scope, task }, at) => {
+  guesses.forEach((guess, at) => {
+    if (isMember(guess)) return watchGroup(guess, reentry);
+    const { scope, task } = guess;
     const rank = task.rank ?? Rank.own;
-    if (task.group === scope && scope.hasManyMembers) {
-      // Another member may well be the one that settles it.
-      scope.cause = cause;
-      scope.expectation = new Outlasts(task, reentry);
-      return;
-    }
     const isNew = proven && scope.trusted !== rank;
     if (isNew) scope.trusted = rank;
     // Nobody is waiting for a worker's own promise.
     if (guesses[at - 1]?.task === scope && !scope.isContinuation) return;
     const earlier = scope.expectation instanceof CausedBy ? scope.expectation : undefined;
     // The task that was preferred to this one has ended, and did not settle the promise.
-    if (earlier?.rank === Rank.own && rank === Rank.loose && task.cause < earlier.cause) reentry.onMistake();
+    if (earlier?.rank === Rank.own && rank === Rank.loose && task.cause < earlier.cause) loseSoon(reentry);
     if (isNew || !earlier) scope.expectation = new CausedBy(cause, rank, reentry);
   });
 }
 
+// Promise hooks do not see callbacks, but Node numbers every timer, tick and request as it is made.
 function nextAsyncId(): number {
   return new AsyncResource('latchwork', { requireManualDestroy: true }).asyncId();
 }
 
-let idAtBegin = 0;
-
 function expectationAround({ step, cause }: Job): CausedBy | undefined {
-  const { scope } = step;
-  const expectation = scope?.expectation ?? scope?.scope?.expectation;
+  const scope = step.scope?.expectation ? step.scope : step.scope?.scope;
+  const expectation = scope?.settled ? undefined : scope?.expectation;
   return expectation instanceof CausedBy && cause >= expectation.cause ? expectation : undefined;
 }
+
+function extendOverTicks(callbacks: CausedBy['callbacks'], ticks: number): void {
+  callbacks.before = nextAsyncId();
+  if (ticks > 0) process.nextTick(extendOverTicks, callbacks, ticks - 1);
+}
+
+let idAtBegin = 0;
 
 causedJobs.begin = (job) => {
   idAtBegin = expectationAround(job) ? nextAsyncId() : 0;
 };
 
 causedJobs.end = (job) => {
-  const expectation = idAtBegin > 0 && expectationAround(job);
-  if (!expectation) return;
-  const id = nextAsyncId();
-  if (id > idAtBegin + 1) expectation.callbacks = [idAtBegin, id];
+  const expectation = idAtBegin > 0 && !job.lastContinuation() && expectationAround(job);
+  if (!expectation || nextAsyncId() === idAtBegin + 1) return;
+  expectation.callbacks = { after: idAtBegin, before: 0 };
+  extendOverTicks(expectation.callbacks, TICKS);
 };

@@ -19,6 +19,8 @@ export interface Holding {
   readonly innermost: boolean;
   /** How it was taken, for messages. Ownership sets it. */
   takenBy: { describe(): string } | undefined;
+  /** If ownership has set it, the hold calls it as a release begins. It may lose the hold. */
+  beforeRelease: (() => void) | undefined;
   /** Brings `state` up to date. */
   verify(): void;
   /** Itself or, if it is made of several holds, the part that is on the lock `id`. */

@@ -175,11 +175,10 @@ export class Gate<C extends Caller> {
     const nested = this.keeper.enter(caller, outer);
     // A caller that makes no nested hold keeps nobody else out.
     if (!nested) this.reviewSoon();
-    expectConfirmation(step, guesses, proven, {
-      isLive: () => nested?.state === 'held',
-      // Not inside a promise hook, where the application's listeners must not run.
-      onMistake: () => queueMicrotask(() => outer.state === 'held' && this.keeper.lose(MISTAKE)),
-    });
+    const lose = (): void => {
+      if (outer.state === 'held') this.keeper.lose(MISTAKE);
+    };
+    expectConfirmation(step, guesses, proven, { outer, nested, holders, lose });
     return true;
   }
 }

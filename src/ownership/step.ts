@@ -19,7 +19,8 @@ export const NOWHERE = 2 ** 30 - 1;
 
 /** The backstop's expectation of how a promise will be settled. */
 export interface Expectation {
-  onSettled(cause: number): void;
+  /** `cause` is that of the code that settles it. */
+  onSettled(step: Step, cause: number): void;
 }
 
 let tasksAdded = 0;

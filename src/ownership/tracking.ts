@@ -38,7 +38,8 @@ export const causedJobs: { begin?: (job: Job) => void; end?: (job: Job) => void 
 function onInit(promise: Tracked, parent: Tracked | undefined): void {
   const claim = parent?.[MARK];
   if (claim !== undefined && (parent![TURN] ?? turn) === turn) return continueClaim(promise, parent!, claim);
-  if (livePart(current) !== undefined) promise[STEP] = job!.add(current, parent !== undefined, parent?.[STEP]);
+  if (livePart(current) !== undefined)
+    promise[STEP] = job!.add(current, parent !== undefined, parent?.[STEP]);
 }
 
 function continueClaim(promise: Tracked, parent: Tracked, claim: Entry): void {
@@ -78,8 +79,8 @@ function onAfter(): void {
 function endJob(): void {
   const ended = job!;
   job = current = undefined;
-  ended.end();
   if (ended.cause > 0) causedJobs.end?.(ended);
+  ended.end();
   if (observed === 0) return;
   for (let frame = ended.flow; frame; frame = frame.parent) frame.observers?.forEach((call) => call());
 }
@@ -90,7 +91,7 @@ function onSettled(promise: Tracked): void {
     step.settled = true;
     // The flow goes too, or a loop's claims would form a chain.
     step.subscribers = step.flow = undefined;
-    step.expectation?.onSettled(job?.cause ?? 0);
+    step.expectation?.onSettled(step, job?.cause ?? 0);
     if (job !== undefined && job.cause > step.cause) step.cause = job.cause;
   }
   if (job !== undefined) job.onSettled(step);

@@ -2,6 +2,8 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { stat as statWithCallback } from 'node:fs';
 import { stat } from 'node:fs/promises';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import { describe } from 'vitest';
 import { deferred, sleep, times } from '../support/index.js';
 import { enters, io, needsBind, noop, thrice, timer } from './scenes.js';
@@ -117,6 +119,20 @@ describe.concurrent('a call enters as a member of', () => {
     calls: 2,
   });
   enters('Promise.race', ({ nested }) => Promise.race([nested(), sleep(9000, 0, { ref: false })]));
+  enters(
+    'a pool that races its running jobs',
+    async ({ nested }) => {
+      const running = new Set();
+      for (const job of [nested, noop, nested, noop, noop, nested]) {
+        const run = timer(1)
+          .then(job)
+          .then(() => running.delete(run));
+        if (running.add(run).size === 2) await Promise.race(running);
+      }
+      await Promise.all(running);
+    },
+    { calls: 3 },
+  );
   enters('Promise.any', ({ nested }) => Promise.any([nested(), never()]));
 });
 
@@ -175,6 +191,15 @@ describe.concurrent('a call enters when it resolves an awaited promise', () => {
   enters(
     'through a callback of its own',
     ({ nested }) => new Promise((resolve) => void nested().then(() => statWithCallback('.', resolve))),
+  );
+  enters(
+    'at the end of a stream pipeline, in a helper',
+    async ({ nested }) => {
+      await pipeline(Readable.from([1, 2]), async (rows) => {
+        for await (const row of rows) await nested(row);
+      });
+    },
+    { calls: 2 },
   );
   enters('that was made first', async ({ nested }) => {
     const { promise, resolve, reject } = deferred();

@@ -203,6 +203,10 @@ describe.concurrent('a call that looks awaited is let in, and the hold is then l
     const slow = () => lock.withLock(() => (inside.resolve(), timer()));
     return Promise.race([counted(slow), inside.promise]).then(() => timer(1));
   });
+  isReported('the same, when the holder then returns at once', ({ lock, counted }) => {
+    const inside = deferred();
+    return Promise.race([counted(() => lock.withLock(() => (inside.resolve(), timer()))), inside.promise]);
+  });
   isReported(
     'an awaited call that ends in a callback from an older source',
     ({ audit, ticker }) => new Promise((resolve) => void audit().then(() => ticker.once('tick', resolve))),
