@@ -1,12 +1,16 @@
 // One CommonJS build serves `import`, `require` and Jest, so a process never loads two copies of the flow
 // tracker or of the error classes.
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 
 const { version, dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
-const BUNDLED = ['p-retry', 'is-network-error'];
-const licenseOf = (name) => `${name}\n\n${readFileSync(`node_modules/${name}/license`, 'utf8')}`;
+const BUNDLED = ['p-retry', 'is-network-error', 'devalue'];
+
+function licenseOf(name) {
+  const file = readdirSync(`node_modules/${name}`).find((each) => /^licen[cs]e/i.test(each));
+  return `${name}\n\n${readFileSync(`node_modules/${name}/${file}`, 'utf8')}`;
+}
 
 /** The command line requires the library's bundle rather than holding a copy of it. */
 const libraryBesideCli = {
