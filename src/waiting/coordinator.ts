@@ -15,8 +15,11 @@ import { type LeasedPrimitive, Primitive } from './primitive.js';
 import type { Queue, QueueServices } from './queue.js';
 import { ReentryQueue, type Requeue } from './reentry-queue.js';
 import type { SharedQueue } from './shared-queue.js';
+import { SharingQueue } from './sharing-queue.js';
 import { type Outcome, type Target, Waiter } from './waiter.js';
 import type { WakeupServices } from './wakeups.js';
+
+const SHARED_QUEUES = { exclusive: ExclusiveQueue, counting: CountingQueue, sharing: SharingQueue };
 
 /** Several primitives that are taken as one. It brings its own queue, which waits in theirs. */
 export interface Composite extends Target {
@@ -200,7 +203,7 @@ export class Coordinator implements GrantListener {
     if (way === 'ordered') return new OrderedQueue(services, primitive, individual);
     let queue = shared.get(primitive.id);
     if (!queue) {
-      queue = new (way === 'exclusive' ? ExclusiveQueue : CountingQueue)(services, primitive, shared);
+      queue = new SHARED_QUEUES[way](services, primitive, shared);
       shared.set(primitive.id, queue);
     }
     return queue;

@@ -11,7 +11,7 @@ import type { Store } from '../redis/store.js';
 export interface Traits extends LeaseTraits {
   readonly kind: Kind;
   /** How this client's callers wait for one name. Each way has a queue class in this folder. */
-  readonly queue: 'exclusive' | 'counting' | 'individual' | 'ordered';
+  readonly queue: 'exclusive' | 'counting' | 'individual' | 'ordered' | 'sharing';
   /**
    * How a release reaches a local waiter during the hand-over window.
    * - local: the grant itself passes on, with no round trip;
@@ -43,6 +43,8 @@ export interface Attempt {
 export const COLLISION = -Infinity;
 /** A refusal that no wait would change. It ends the wait, however much time is left. */
 export const FINAL_REFUSAL = -Number.MAX_VALUE;
+/** In a sharing queue: no grant, but an answer, which ends the wait of each caller that it `answers`. */
+export const ANSWERED = Number.MIN_SAFE_INTEGER;
 
 export interface Channel {
   readonly name: string;
@@ -82,6 +84,9 @@ export abstract class Primitive {
    * is a refusal: minus the milliseconds after which to ask again without a message, or 0 if that is unknown.
    */
   abstract attempt(attempt: Attempt): Exchange;
+
+  /** After `ANSWERED`: whether the answer serves a caller that came at `arrivedAt`. */
+  answers?(arrivedAt: number): boolean;
 
   /** Undoes an attempt that may have succeeded. */
   abstract undo(owner: string): void;
