@@ -11,6 +11,7 @@ import { PlainPrimitive } from './locks/plain/plain-lock.js';
 import { type ReadWriteLock, ReadWritePair } from './locks/read-write/read-write-lock.js';
 import { type RedLock, RedPrimitive } from './locks/red/red-lock.js';
 import type { ExclusiveOptions, Inspection, ListedLock, RLock } from './locks/rlock.js';
+import { adopt, type AdoptedHold, type AdoptOptions } from './locks/transfer/adopt.js';
 import {
   checkBoolean,
   checkCount,
@@ -22,7 +23,7 @@ import {
   checkOptions,
   type Duration,
 } from './options.js';
-import { bind, detach } from './ownership/index.js';
+import { bind, detach, sealed } from './ownership/index.js';
 import { RUN_UNLESS_DUPLICATE } from './patterns/decorators.js';
 import {
   runOnce,
@@ -30,6 +31,8 @@ import {
   type RunOnceResult,
   runUnlessDuplicate,
 } from './patterns/run-once/run-once.js';
+import type { SingleFlightOptions } from './patterns/single-flight/options.js';
+import { SingleFlights, type Work } from './patterns/single-flight/single-flight.js';
 import type { RedisTarget } from './redis/target.js';
 import { CountDownLatch } from './sync/latch/latch.js';
 import { PermitExpirableSemaphore } from './sync/semaphore/expirable-semaphore.js';
@@ -72,6 +75,7 @@ export type Listener<Event extends keyof ClientEvents> = (...payload: ClientEven
 export class Client extends EventEmitter<ClientEvents> {
   readonly #services: Services;
   readonly #reentrant: boolean;
+  readonly #flights: SingleFlights;
   #closed: Promise<void> | undefined;
 
   /** The same as {@link createClient}. */
@@ -100,6 +104,7 @@ export class Client extends EventEmitter<ClientEvents> {
       replicaAck: replicaAck === 'auto' ? replicaAck : checkCount(replicaAck, "replicaAck, unless 'auto',"),
     };
     this.#services = startServices(settings, new Reporter(this));
+    this.#flights = new SingleFlights(this.#services);
   }
 
   /** Calls `listener` for each such event. */
@@ -201,6 +206,33 @@ export class Client extends EventEmitter<ClientEvents> {
   /** @internal */
   [RUN_UNLESS_DUPLICATE]<T>(name: string, within: number, job: () => T): Promise<RunOnceResult<Awaited<T>>> {
     return runUnlessDuplicate(this.#services, name, within, job);
+  }
+
+  /**
+   * One caller in the fleet runs `work`. Those that come meanwhile wait, and get its value or an error with its
+   * name, message and `code`. If the runner dies or loses its lock, a waiter runs its own `work`.
+   */
+  singleFlight<T>(name: string, work: (context: LeaseContext) => T): Promise<Awaited<T>>;
+  /** The same, with options. */
+  singleFlight<T>(
+    name: string,
+    options: SingleFlightOptions | undefined,
+    work: (context: LeaseContext) => T,
+  ): Promise<Awaited<T>>;
+  singleFlight<T>(
+    name: string,
+    first: SingleFlightOptions | undefined | Work<T>,
+    second?: Work<T>,
+  ): Promise<Awaited<T>> {
+    return sealed(this.#flights.call(name, first, second));
+  }
+
+  /**
+   * Takes over the lock of a ticket from {@link Hold.transfer}, with no gap. Only one caller can: any other, and
+   * one that comes after the ticket has expired, gets `LockLostError`.
+   */
+  adopt(ticket: string, options?: AdoptOptions): Promise<AdoptedHold> {
+    return adopt(this.#services, ticket, options);
   }
 
   /** Who holds a lock of any kind, or null if it is free. */

@@ -6,6 +6,8 @@ export type ErrorCode =
   | 'LOCK_UPGRADE'
   | 'KEY_CONFLICT'
   | 'DUPLICATE_CALL'
+  | 'FINGERPRINT_MISMATCH'
+  | 'UNSTORABLE_RESULT'
   | 'REDIS_UNAVAILABLE'
   | 'CLIENT_CLOSED';
 
@@ -114,7 +116,37 @@ export class DuplicateCallError extends LatchworkError {
   constructor(objectName: string) {
     super(
       objectName,
-      `The call ${quote(objectName)} is running or has just succeeded. Use its result instead of repeating it.`,
+      `The call ${quote(objectName)} is running or has just succeeded, so this one was not run. ` +
+        'To give a repeated call the result of the first, use @Idempotent.',
+    );
+  }
+}
+
+/** A `singleFlight` or `@Idempotent` name came again with another fingerprint. Nothing was run. */
+export class FingerprintMismatchError extends LatchworkError {
+  override readonly name = 'FingerprintMismatchError';
+  readonly code = 'FINGERPRINT_MISMATCH';
+
+  /** Makes one, as a test may need to. */
+  constructor(objectName: string) {
+    super(
+      objectName,
+      `${quote(objectName)} was first called with another fingerprint. Give a different request its own name.`,
+    );
+  }
+}
+
+/** The work of a `singleFlight` or `@Idempotent` call succeeded, but its value cannot be given out. */
+export class UnstorableResultError extends LatchworkError {
+  override readonly name = 'UnstorableResultError';
+  readonly code = 'UNSTORABLE_RESULT';
+
+  /** Makes one, as a test may need to. */
+  constructor(objectName: string, reason = 'it is not plain data') {
+    super(
+      objectName,
+      `The work for ${quote(objectName)} has been done, but its value cannot be stored: ${reason}. ` +
+        'Return plain data of at most 1 MB.',
     );
   }
 }

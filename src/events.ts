@@ -1,8 +1,22 @@
 import type { LockLostError } from './errors.js';
 
-/** Which primitive an event is about. `'once'` is `runOnce` or `@RejectDuplicates`. */
+/**
+ * Which primitive an event is about. `'once'` is `runOnce` or `@RejectDuplicates`, and `'flight'` is
+ * `singleFlight` or `@Idempotent`.
+ */
 export type Kind =
-  'lock' | 'fair' | 'fenced' | 'read' | 'write' | 'multi' | 'red' | 'semaphore' | 'permit' | 'latch' | 'once';
+  | 'lock'
+  | 'fair'
+  | 'fenced'
+  | 'read'
+  | 'write'
+  | 'multi'
+  | 'red'
+  | 'semaphore'
+  | 'permit'
+  | 'latch'
+  | 'once'
+  | 'flight';
 
 /** The end of a wait. */
 export interface WaitEvent {

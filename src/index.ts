@@ -1,11 +1,12 @@
 export { Client, type ClientOptions, type CloseOptions, createClient, type Listener } from './client.js';
-export type { Hold, LeaseContext } from './leases/hold.js';
+export type { Hold, LeaseContext, TransferOptions } from './leases/hold.js';
 export { currentHold } from './leases/scope.js';
 export type { Duration, LockOptions, WaitOptions } from './options.js';
 export {
   ClientClosedError,
   DuplicateCallError,
   type ErrorCode,
+  FingerprintMismatchError,
   KeyConflictError,
   LatchworkError,
   LockLostError,
@@ -13,6 +14,7 @@ export {
   LockTimeoutError,
   LockUpgradeError,
   RedisUnavailableError,
+  UnstorableResultError,
 } from './errors.js';
 export type { ClientEvents, HoldEvent, Kind, LostEvent, WaitEvent, Warning, WarningCode } from './events.js';
 export type { FairLock } from './locks/fair/fair-lock.js';
@@ -21,6 +23,7 @@ export type { MultiLock } from './locks/multi/multi-lock.js';
 export type { ReadWriteLock } from './locks/read-write/read-write-lock.js';
 export type { RedLock } from './locks/red/red-lock.js';
 export type { ExclusiveOptions, Holder, Inspection, ListedLock, Owner, RLock } from './locks/rlock.js';
+export type { AdoptedHold, AdoptOptions } from './locks/transfer/adopt.js';
 export type { AsyncMethodDecorator } from './patterns/decorate.js';
 export {
   type DecoratorClient,
@@ -31,6 +34,8 @@ export {
   type RejectDuplicatesOptions,
 } from './patterns/decorators.js';
 export type { RunOnceOptions, RunOnceResult } from './patterns/run-once/run-once.js';
+export { Idempotent, type IdempotentOptions } from './patterns/single-flight/idempotent.js';
+export type { SingleFlightOptions } from './patterns/single-flight/options.js';
 export type { RedisTarget } from './redis/target.js';
 export type { CountDownLatch } from './sync/latch/latch.js';
 export type { PermitExpirableSemaphore } from './sync/semaphore/expirable-semaphore.js';

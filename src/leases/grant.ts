@@ -3,6 +3,7 @@ import type { Terms } from '../options.js';
 import { type FormerHolders, startTracking, stopTracking } from '../ownership/index.js';
 import { type Exchange, replyOf } from '../redis/call.js';
 import { Alarm, type Alarms } from '../util/alarms.js';
+import { noop } from '../util/noop.js';
 import { now } from '../util/time.js';
 import { type Hold, HoldState, type OnReleased } from './hold.js';
 import type { Leased } from './leased.js';
@@ -44,7 +45,7 @@ export interface GrantListener {
   release(hold: GrantHold, done: OnReleased): void;
   /** Redis has answered a release, which was `resent` if it met a fault. */
   onReleased(grant: Grant, resent: boolean): void;
-  /** Its holds are marked as lost. `report` tells the application. */
+  /** It has ended without a release, and any holds are marked as lost. `report` tells the application. */
   onLost(grant: Grant, report: () => void): void;
 }
 
@@ -150,6 +151,13 @@ export class Grant extends Alarm {
     this.awaitRelease(this.primitive.release(this.owner, kept, this.timeout()), done);
   }
 
+  /** It ends before the request leaves, so no renewal, re-entry or local waiter can use it any more. */
+  transfer(lease: number): Promise<string> {
+    this.end();
+    this.host.listener.onLost(this, noop);
+    return this.primitive.transfer!(this.owner, this.reply, lease, this.timeout());
+  }
+
   private end(): void {
     this.ended = true;
     this.renewal?.cancel();
@@ -243,6 +251,15 @@ export class GrantHold extends HoldState {
     const { host, primitive } = this.grant;
     host.listener.release(this, done);
     if (primitive.traits.ownership) stopTracking();
+  }
+
+  protected override beginTransfer(lease: number): Promise<string> | undefined {
+    const { grant } = this;
+    if (!grant.primitive.traits.transferable || grant.holds.length > 1) return undefined;
+    this.state = 'released';
+    grant.removeHold(this);
+    stopTracking();
+    return grant.transfer(lease);
   }
 
   protected discard(): void {

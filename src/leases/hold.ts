@@ -1,5 +1,5 @@
-import type { LockLostError } from '../errors.js';
-import { checkFunction, checkLease, type Duration } from '../options.js';
+import { LockLostError, LockNotHeldError, quote } from '../errors.js';
+import { checkFunction, checkLease, checkOptions, type Duration } from '../options.js';
 import { type Holding, outsideAnyFlow, runAsHolder } from '../ownership/index.js';
 import type { Reporter, Subject } from './reporter.js';
 
@@ -11,6 +11,12 @@ export interface LeaseContext {
   extend(leaseTime: Duration): Promise<void>;
 }
 
+/** Options of {@link Hold.transfer}. */
+export interface TransferOptions {
+  /** How long the lock stays taken if nobody adopts the ticket. */
+  leaseTime: Duration;
+}
+
 /** One acquisition of a lock. */
 export interface Hold extends LeaseContext, AsyncDisposable {
   /** Releases from anywhere. Rejects with `LockLostError` if the lock was lost. A second call does nothing. */
@@ -19,6 +25,11 @@ export interface Hold extends LeaseContext, AsyncDisposable {
   release(): Promise<void>;
   /** Runs `fn` as the holder, so that what it waits for can re-enter. */
   run<T>(fn: () => T): T;
+  /**
+   * Ends this hold at once, but leaves the lock taken, and gives a ticket for {@link Client.adopt}. It is for a
+   * plain, fair or fenced lock that is held once. If Redis fails it, the hold is lost.
+   */
+  transfer(options: TransferOptions): Promise<string>;
 }
 
 /** Called when a release has ended, with an error if the hold turned out to be lost. */
@@ -57,6 +68,8 @@ export abstract class HoldState implements Holding {
   abstract prolong(leaseTime: number): Promise<void>;
   /** Gives up what a hold had that is marked as released. */
   abstract finishRelease(done: OnReleased): void;
+  /** Marks it as released and sends the transfer, or else does nothing, if it cannot be transferred. */
+  protected beginTransfer?(lease: number): Promise<string> | undefined;
   /** Cleans up after a lost hold, once its holder has stopped. */
   protected abstract discard(): void;
 
@@ -108,6 +121,27 @@ export abstract class HoldState implements Holding {
     this.verify();
     if (!this.error) await this.prolong(lease);
     if (this.error) throw this.error;
+  }
+
+  async transfer(options: TransferOptions): Promise<string> {
+    checkOptions(options, ['leaseTime']);
+    const lease = checkLease(options.leaseTime, 'leaseTime');
+    const { name } = this.subject;
+    this.verify();
+    if (this.state !== 'held') throw this.error ?? new LockNotHeldError(name);
+    const ticket = this.beginTransfer?.(lease);
+    if (!ticket) {
+      throw new TypeError(
+        `The hold on ${quote(name)} cannot be transferred: only a plain, fair or fenced lock can, when held once`,
+      );
+    }
+    return await ticket.catch((error: unknown) => {
+      this.signalLoss(
+        error instanceof LockLostError ? error : new LockLostError(name, 'its transfer failed', error),
+        false,
+      );
+      throw error;
+    });
   }
 
   /** Only marks it. `reportLoss` runs the application's listeners, once everything else is in order. */
@@ -167,6 +201,10 @@ export class HoldHandle extends LeaseHandle implements Hold {
 
   run<T>(fn: () => T): T {
     return runAsHolder(this.#hold, checkFunction(fn, 'The callback'));
+  }
+
+  transfer(options: TransferOptions): Promise<string> {
+    return this.#hold.transfer(options);
   }
 
   [Symbol.asyncDispose](): Promise<void> {

@@ -15,6 +15,8 @@ export interface LeaseTraits {
   readonly ownership?: Ownership;
   /** Other clients can shorten even a fixed lease, so the watchdog restores it. */
   readonly restoresLease?: boolean;
+  /** Its holds may be handed to another process, with `transfer`. */
+  readonly transferable?: boolean;
 }
 
 /**
@@ -32,6 +34,8 @@ export interface Leased extends Subject {
   release(owner: string, kept: number, timeout: number): Exchange;
   /** Releases with no caller waiting for the answer. */
   undo(owner: string): void;
+  /** Gives the entry of a grant that has ended here to a ticket, and gives that ticket. */
+  transfer?(owner: string, reply: number, lease: number, timeout: number): Promise<string>;
   /** Makes the user's object, if it has more than a plain `Hold`. `reply` is what Redis granted with. */
   createHandle?(hold: HoldState, reply: number): Hold;
   onGrantStart?(): void;

@@ -12,6 +12,7 @@ import {
 import { DuplicateCallError } from '../errors.js';
 import { type AsyncMethodDecorator, decorateWith } from './decorate.js';
 import type { RunOnceResult } from './run-once/run-once.js';
+import type { SingleFlightOptions } from './single-flight/options.js';
 
 /** The client's method behind `@RejectDuplicates`, which is no part of its API. */
 export const RUN_UNLESS_DUPLICATE = Symbol.for('latchwork.runUnlessDuplicate');
@@ -22,6 +23,8 @@ export interface DecoratorClient {
   getLock(name: string, options?: ExclusiveOptions): RLock;
   /** See {@link Client.getFairLock}. */
   getFairLock(name: string, options?: ExclusiveOptions): RLock;
+  /** See {@link Client.singleFlight}. */
+  singleFlight<T>(name: string, options: SingleFlightOptions, work: () => T): Promise<Awaited<T>>;
   /** @internal */
   [RUN_UNLESS_DUPLICATE]<T>(name: string, within: number, job: () => T): Promise<RunOnceResult<Awaited<T>>>;
 }
@@ -64,7 +67,7 @@ export interface RejectDuplicatesOptions<This, Args extends any[]> extends Decor
   within?: Duration;
 }
 
-function checkDecorator(options: { client: unknown; name: unknown }, more: string[]): void {
+export function checkDecorator(options: { client: unknown; name: unknown }, more: string[]): void {
   checkOptions(options, ['client', 'name', ...more]);
   if (typeof options.client !== 'function') checkClient(options.client);
   if (typeof options.name !== 'function') checkName(options.name);
@@ -77,11 +80,11 @@ function checkClient(client: unknown): DecoratorClient {
   return client as DecoratorClient;
 }
 
-function clientOf<This>({ client }: DecoratorOptions<This, any>, self: This): DecoratorClient {
+export function clientOf<This>({ client }: DecoratorOptions<This, any>, self: This): DecoratorClient {
   return typeof client === 'function' ? checkClient(client(self)) : client;
 }
 
-function nameOf<Args extends any[]>({ name }: DecoratorOptions<any, Args>, args: Args): string {
+export function nameOf<Args extends any[]>({ name }: DecoratorOptions<any, Args>, args: Args): string {
   return typeof name === 'function' ? checkName(name(...args)) : name;
 }
 

@@ -94,7 +94,7 @@ export async function startWorker(start, url: string, options = {}) {
   const answer = async (id: number) => (await child.next((message) => message.id === id)).result;
   await answer(0);
   let lastId = 0;
-  function run(task: 'hold' | 'visit' | 'contend' | 'call', input: object) {
+  function run(task: 'hold' | 'visit' | 'contend' | 'share' | 'call', input: object) {
     child.send({ id: ++lastId, task, input });
     const result = answer(lastId);
     // Tests kill workers that still owe answers.

@@ -27,6 +27,7 @@ const scopedForms = {
     client.getRedLock(...urls.map((url) => clientOf(url).getLock(name))).withLock(fn),
   semaphore: ({ name, permits }, fn) => client.getSemaphore(name).withPermit({ permits }, fn),
   permit: ({ name }, fn) => client.getPermitExpirableSemaphore(name).withPermit(fn),
+  flight: ({ name }, fn) => client.singleFlight(name, fn),
   once: ({ name, schedule }, fn) => client.runOnce(name, schedule, fn),
 };
 
@@ -55,6 +56,21 @@ const tasks = {
       for (let round = 0; round < rounds; round++) await scopedForms[target.kind](target, turn);
     };
     await Promise.all(Array.from({ length: flows }, flow));
+  },
+
+  /** Many callers of one flight, whose work ends when the callers of every process have reached Redis. */
+  async share({ name, callers, processes, fails }) {
+    const work = async () => {
+      await redis.incr(`${name}:runs`);
+      while ((await redis.get(`${name}:arrived`)) < processes) await sleep(10);
+      if (fails) throw Object.assign(new RangeError('down'), { code: 'ORIGIN' });
+      return 'page';
+    };
+    const describe = (error) => `${error.name} ${error.code} ${error.message}`;
+    const calls = Array.from({ length: callers }, () => client.singleFlight(name, work).catch(describe));
+    await client.inspect(name);
+    await redis.incr(`${name}:arrived`);
+    return Promise.all(calls);
   },
 
   call: ({ factory, name, method, args = [] }) => client[factory](name)[method](...args),

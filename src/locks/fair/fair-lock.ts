@@ -16,7 +16,7 @@ const ACQUIRE = script.operation('acquire', PART, { grants: true });
 const RELEASE = script.operation('release', PART, { givesBack: true });
 const LEAVE = script.operation('leave', PART);
 
-const TRAITS: Traits = { kind: 'fair', queue: 'ordered', ownership: 'exclusive' };
+const TRAITS: Traits = { kind: 'fair', queue: 'ordered', ownership: 'exclusive', transferable: true };
 
 /** A lock that is granted strictly in order of arrival, across processes. `tryLock` never overtakes. */
 export type FairLock = RLock;

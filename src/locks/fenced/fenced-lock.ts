@@ -14,7 +14,13 @@ import fencedLock from './fenced-lock.lua';
 
 const ACQUIRE = lockScript.operation('acquireFenced', luaPart(fencedLock, ADMIT), { grants: true });
 
-const TRAITS: Traits = { kind: 'fenced', queue: 'exclusive', handOver: 'quiet', ownership: 'exclusive' };
+const TRAITS: Traits = {
+  kind: 'fenced',
+  queue: 'exclusive',
+  handOver: 'quiet',
+  ownership: 'exclusive',
+  transferable: true,
+};
 
 /** A hold on a {@link FencedLock}. */
 export interface FencedHold extends Hold {

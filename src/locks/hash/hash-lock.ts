@@ -2,6 +2,7 @@ import type { Exchange } from '../../redis/call.js';
 import { luaPart, Script } from '../../redis/scripts/script.js';
 import { LeasedPrimitive, type Traits } from '../../waiting/primitive.js';
 import type { Inspection, LockState } from '../rlock.js';
+import { transferGrant } from '../transfer/transfer.js';
 import { forceUnlock, inspectLock, type LockServices } from './admin.js';
 import { lockId, type Side } from './keys.js';
 import { HASH } from './parts.js';
@@ -46,6 +47,10 @@ export abstract class HashLock extends LeasedPrimitive implements LockState {
   override recount(owner: string, count: number, lease: number, timeout: number): Exchange {
     const args = [this.field(owner), String(lease), String(count)];
     return this.run(lease > 0 ? ENTER : EXIT, [this.key], args, timeout);
+  }
+
+  transfer(owner: string, reply: number, lease: number, timeout: number): Promise<string> {
+    return transferGrant(this, owner, reply, lease, timeout);
   }
 
   /** The field of the hash that stands for `owner`. */

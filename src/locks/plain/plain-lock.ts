@@ -17,7 +17,13 @@ const ACQUIRE = lockScript.operation('acquire', ADMIT, { grants: true });
 const RELEASE = lockScript.operation('release', luaPart(release, ANNOUNCE), { givesBack: true });
 const LEAVE = lockScript.operation('leave', luaPart(leave, LINE, ANNOUNCE));
 
-const TRAITS: Traits = { kind: 'lock', queue: 'exclusive', handOver: 'local', ownership: 'exclusive' };
+const TRAITS: Traits = {
+  kind: 'lock',
+  queue: 'exclusive',
+  handOver: 'local',
+  ownership: 'exclusive',
+  transferable: true,
+};
 
 export class PlainPrimitive extends HashLock {
   protected readonly turn = turnOf(this.key);
