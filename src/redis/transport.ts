@@ -163,7 +163,7 @@ export class Transport {
     const wasAsking = call.asking;
     call.asking = false;
     if (fault.message.includes('WRONGTYPE')) return call.reject(new KeyConflictError(call.objectName));
-    if (code === 'NOSCRIPT') return this.dispatch(call);
+    if (code === 'NOSCRIPT' || code === 'UNFINISHED') return this.dispatch(call);
     // One forbidden key fails the whole batch.
     if (code === 'NOPERM' && !call.unbatched) return this.dispatchUnbatched(call);
     if (call.slot < 0 && /CROSSSLOT|same slot/.test(fault.message)) {
