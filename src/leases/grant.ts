@@ -6,6 +6,7 @@ import { Alarm, type Alarms } from '../util/alarms.js';
 import { noop } from '../util/noop.js';
 import { now } from '../util/time.js';
 import { type Hold, HoldState, type OnReleased } from './hold.js';
+import { LeaseCuts } from './lease-cuts.js';
 import type { Leased } from './leased.js';
 import type { Reporter } from './reporter.js';
 
@@ -61,6 +62,9 @@ export class Grant extends Alarm {
   /** The watchdog's request, while one is out. */
   renewal: Exchange | undefined;
   private deadline = 0;
+  /** The longest lease that any hold has asked for since it was last shortened. */
+  private longestLease = 0;
+  private cuts: LeaseCuts | undefined;
 
   constructor(
     readonly host: GrantHost,
@@ -84,6 +88,7 @@ export class Grant extends Alarm {
   addHold(terms: Terms, time: number, outer?: GrantHold): GrantHold {
     const hold = new GrantHold(this, terms, time, outer);
     this.holds.push(hold);
+    this.longestLease = Math.max(this.longestLease, hold.lease);
     if (this.primitive.traits.ownership) startTracking();
     return hold;
   }
@@ -125,6 +130,7 @@ export class Grant extends Alarm {
 
   /** With a lease of 0, it only finds out whether Redis still has the grant. */
   async extend(lease: number): Promise<void> {
+    this.longestLease = Math.max(this.longestLease, lease);
     const exchange = this.primitive.renew(this.owner, lease, this.timeout());
     try {
       this.confirm(await replyOf(exchange), exchange, lease);
@@ -137,13 +143,26 @@ export class Grant extends Alarm {
   /** Takes in Redis's answer to any request that renews. */
   confirm(reply: number, { sentAt }: Exchange, lease: number): void {
     if (this.ended) return;
-    if (reply > 0) this.postponeDeadline(deadlineOf(sentAt, lease));
-    else this.lose(GONE);
+    if (reply <= 0) return this.lose(GONE);
+    const certain = this.cuts?.limit(sentAt, lease) ?? lease;
+    this.postponeDeadline(deadlineOf(sentAt, certain));
+    if (certain < lease) this.cuts!.afterAll(() => this.renewAgain(lease));
   }
 
   /** Tells Redis that a hold has ended while others remain. */
   storeCount(done: OnReleased): void {
+    if (this.primitive.shorten && !this.isAskedFor(this.longestLease)) return this.shorten(done);
     this.awaitRelease(this.primitive.recount(this.owner, this.holds.length, 0, this.timeout()), done);
+  }
+
+  /** Cuts the lease to the longest that a remaining hold has asked for, counted from now. */
+  shorten(done: OnReleased): void {
+    const lease = (this.longestLease = this.holds.reduce((most, hold) => Math.max(most, hold.lease), 0));
+    // Before Redis hears of it, so that the deadline never outlasts the key.
+    this.deadline = Math.min(this.deadline, deadlineOf(now(), lease));
+    this.host.alarms.set(this, this.deadline - TIMER_SLACK);
+    const exchange = this.primitive.shorten!(this.owner, this.holds.length, lease, this.timeout());
+    this.awaitRelease(exchange, done, (this.cuts ??= new LeaseCuts()).begin(lease));
   }
 
   release(kept: number, done: OnReleased): void {
@@ -158,6 +177,14 @@ export class Grant extends Alarm {
     return this.primitive.transfer!(this.owner, this.reply, lease, this.timeout());
   }
 
+  private isAskedFor(lease: number): boolean {
+    return this.holds.some((hold) => hold.lease >= lease);
+  }
+
+  private renewAgain(lease: number): void {
+    if (!this.ended && this.isAskedFor(lease)) this.extend(lease).catch(noop);
+  }
+
   private end(): void {
     this.ended = true;
     this.renewal?.cancel();
@@ -169,7 +196,7 @@ export class Grant extends Alarm {
     return Math.min(this.host.outageTimeout, Math.max(this.deadline - now(), MIN_RELEASE_TIMEOUT));
   }
 
-  private awaitRelease(exchange: Exchange, done: OnReleased): void {
+  private awaitRelease(exchange: Exchange, done: OnReleased, onAnswer?: () => void): void {
     const { name } = this.primitive;
     const gone = (): void => {
       this.lose(GONE);
@@ -177,6 +204,7 @@ export class Grant extends Alarm {
     };
     exchange.listen(
       (reply) => {
+        onAnswer?.();
         const resent = exchange.fault !== undefined;
         this.host.listener.onReleased(this, resent);
         // A final release that was resent finds nothing, because the first copy worked.
@@ -200,6 +228,8 @@ export class Grant extends Alarm {
 export class GrantHold extends HoldState {
   /** Until when the watchdog renews for it: 0 with a fixed lease. */
   readonly renewUntil: number;
+  /** The longest lease that it has asked for. */
+  lease: number;
   readonly scoped: boolean;
   readonly reentered: boolean;
 
@@ -213,6 +243,7 @@ export class GrantHold extends HoldState {
     // A re-entry that hangs must not outlast the outer hold's maxHoldTime.
     const limit = Math.min(time + terms.maxHoldTime, outer?.renewUntil || Infinity);
     this.renewUntil = terms.leaseTime === undefined ? limit : 0;
+    this.lease = terms.leaseTime ?? this.neededLease(time);
     this.scoped = terms.scoped;
     this.reentered = outer !== undefined;
   }
@@ -237,6 +268,7 @@ export class GrantHold extends HoldState {
 
   prolong(leaseTime: number): Promise<void> {
     if (this.state === 'released') throw new LockNotHeldError(this.subject.name);
+    this.lease = Math.max(this.lease, leaseTime);
     return this.grant.extend(leaseTime);
   }
 

@@ -30,6 +30,11 @@ export interface Leased extends Subject {
   renew(owner: string, lease: number, timeout: number): Exchange;
   /** Stores the hold count, and renews. */
   recount(owner: string, count: number, lease: number, timeout: number): Exchange;
+  /**
+   * Stores the hold count, and cuts what is left of the lease to `lease`. Only for a primitive on one server:
+   * once this is answered, no copy of it may still run.
+   */
+  shorten?(owner: string, count: number, lease: number, timeout: number): Exchange;
   /** A local waiter is about to take `kept` permits of it, so other clients need not be woken for those. */
   release(owner: string, kept: number, timeout: number): Exchange;
   /** Releases with no caller waiting for the answer. */

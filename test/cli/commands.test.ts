@@ -88,7 +88,7 @@ describe.concurrent('list and inspect', () => {
 
   test('names and holders cannot steer the terminal', async ({ latchwork, redis, name }) => {
     const odd = `${name}\u001b[2J\n\u009b\u202eé`;
-    await plant(redis, odd, '\u001b]0;title\u0007:1');
+    await plant(redis, odd, '\u001b]0;title\u0007:1:AAAAAAAAAAAA.0');
     const results = await Promise.all([
       latchwork('list', `${name}*`, '--json'),
       latchwork('list', `${name}*`),

@@ -107,16 +107,16 @@ describe('locks', () => {
       .toEqual([`redisson_lock__channel:{x}:${queue[0]} 0`, 'redisson_lock__channel:{x} 0']);
   });
 
-  test('a reader has a marker for each hold', async ({ client, redis, heard }) => {
+  test('a reader has one marker for all of its holds', async ({ client, redis, heard }) => {
     const lock = client.getReadWriteLock('x').readLock();
     await lock.lock();
     await lock.lock();
     const { mode, ...readers } = await redis.hgetall('x');
     expect([mode, Object.entries(readers)]).toEqual(['read', [[like(OWNER), '2']]]);
     const [owner] = Object.keys(readers);
-    const markers = [`{x}:${owner}:rwlock_timeout:1`, `{x}:${owner}:rwlock_timeout:2`];
+    const markers = [`{x}:${owner}:rwlock_timeout:1`];
     await expectKeys(redis, 'x', ...markers);
-    expect(await redis.mget(markers)).toEqual(['1', '1']);
+    expect(await redis.mget(markers)).toEqual(['1']);
     for (const key of ['x', ...markers]) await expectTtl(redis, key, LEASE);
     await lock.unlock();
     await lock.unlock();

@@ -63,6 +63,9 @@ const APPLICATION_DATA = {
   'a list': (redis, name) => redis.rpush(name, '1'),
   'a hash of counts that never expires': (redis, name) => redis.hset(name, 'views', 1),
   'a hash with a mode that never expires': (redis, name) => redis.hset(name, 'mode', 'read', 'views', 1),
+  'a cart that expires': (redis, name) => redis.multi().hset(name, 'sku-123', 2).expire(name, 600).exec(),
+  'a hash of counts with a mode that expires': (redis, name) =>
+    redis.multi().hset(name, 'mode', 'read', 'page:1', 2).expire(name, 600).exec(),
   'a hash of text that expires': (redis, name) =>
     redis.multi().hset(name, 'user', 'a').expire(name, 600).exec(),
 };
@@ -103,3 +106,14 @@ test("a semaphore leaves other data at its permits' key alone", async ({ client,
   await expect(semaphore.delete()).rejects.toThrow(KeyConflictError);
   expect(await redis.mget(name, permitsKey)).toEqual(['2', 'text']);
 });
+
+test.for(Object.keys(APPLICATION_DATA))(
+  '%s is no lock to the client',
+  async (data, { client, redis, name }) => {
+    await APPLICATION_DATA[data](redis, name);
+    await expectConflicts([() => client.forceUnlock(name)], redis, name);
+    if (data.includes('hash') || data.includes('cart'))
+      await expectConflicts([() => client.inspect(name)], redis, name);
+    for await (const lock of client.list(name)) expect(lock).toBeUndefined();
+  },
+);

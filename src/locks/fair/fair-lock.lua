@@ -4,26 +4,44 @@
 -- What a Java waiter ahead will subtract from everyone's timeout when it is served.
 local JAVA_WAIT = 300000
 
+-- Java needs the queue as a list, so a waiter that stands at neither end has to be searched for.
 local function dropWaiter(waiter)
   local queue, timeouts, heartbeats = sideKeys()
-  call('lrem', queue, 1, waiter)
+  if call('lindex', queue, -1) == waiter then
+    call('lrem', queue, -1, waiter)
+  else
+    if call('lindex', queue, 0) ~= waiter then
+      spend(1 + call('llen', queue) / 200)
+    end
+    call('lrem', queue, 1, waiter)
+  end
   call('zrem', timeouts, waiter)
   call('zrem', heartbeats, waiter)
+end
+
+-- The dead behind the first are in nobody's way yet, so later scripts may drop those that this one cannot.
+local function dropSomeDead()
+  local _, _, heartbeats = sideKeys()
+  for _, waiter in ipairs(stepsLeft > 1 and someDead(heartbeats) or {}) do
+    if stepsLeft <= 1 then
+      return
+    end
+    spend(1)
+    dropWaiter(waiter)
+  end
 end
 
 -- Gives the first live waiter, when it would count as dead, and whether it has just become the first.
 local function firstInQueue()
   local queue, timeouts, heartbeats = sideKeys()
-  local changed = dropDead(heartbeats, dropWaiter)
+  local changed = false
   while true do
     local first = call('lindex', queue, 0)
-    if not first then
-      return nil
-    end
-    local deadline = tonumber(call('zscore', heartbeats, first) or call('zscore', timeouts, first) or 0)
-    if deadline > millis() then
+    local deadline = first and tonumber(call('zscore', heartbeats, first) or call('zscore', timeouts, first) or 0)
+    if not first or deadline > millis() then
       return first, deadline, changed
     end
+    spend(2)
     dropWaiter(first)
     changed = true
   end
@@ -66,10 +84,9 @@ local function standInQueue(owner)
   keepQueue()
 end
 
-local function wakeFirst(channel)
-  local first = call('exists', (sideKeys())) == 1 and firstInQueue()
-  if first then
-    publish(channel .. ':' .. first, '0')
+local function wake(channel, waiter)
+  if waiter then
+    publish(channel .. ':' .. waiter, '0')
   end
 end
 
@@ -82,8 +99,9 @@ function ops.acquire(key, owner, lease, channel, intent)
     local first, deadline, changed = firstInQueue()
     if ttl or (first and first ~= owner) then
       if changed and not ttl then
-        publish(channel .. ':' .. first, '0')
+        wake(channel, first)
       end
+      dropSomeDead()
       if intent ~= 'try' then
         standInQueue(owner)
       end
@@ -92,6 +110,7 @@ function ops.acquire(key, owner, lease, channel, intent)
       return askAgain(not ttl and deadline - millis() or isNext and ttl or nil)
     end
     dropWaiter(owner)
+    dropSomeDead()
     keepQueue()
   end
   take(key, owner, lease)
@@ -99,9 +118,10 @@ function ops.acquire(key, owner, lease, channel, intent)
 end
 
 function ops.release(key, owner, channel)
+  local first = firstInQueue()
   local released = call('hdel', key, owner)
   if released == 1 then
-    wakeFirst(channel)
+    wake(channel, first)
     -- For plain locks of the same name.
     publish(channel, '0')
   end
@@ -109,11 +129,10 @@ function ops.release(key, owner, channel)
 end
 
 function ops.leave(key, owner, channel)
-  local wasFirst = call('lindex', (sideKeys()), 0) == owner
   dropWaiter(owner)
   keepQueue()
-  if wasFirst and call('exists', key) == 0 then
-    wakeFirst(channel)
+  if call('exists', key) == 0 then
+    wake(channel, (firstInQueue()))
   end
   return 1
 end

@@ -1,4 +1,14 @@
 -- Looking at and freeing locks of any kind. `side` is exclusive, read, write or any.
+local PAGE = 200
+
+-- One page of the hash, and the cursor of the next or '0'.
+local function fieldsFrom(key, cursor)
+  if cursor == '0' and call('hlen', key) <= PAGE then
+    return call('hgetall', key), '0'
+  end
+  local page = call('hscan', key, cursor, 'count', PAGE)
+  return page[2], page[1]
+end
 
 local function stateOn(key, side)
   local ttl, mode = lockState(key)
@@ -9,11 +19,12 @@ local function stateOn(key, side)
 end
 
 -- Side keys: the first read marker of an owner with an empty name, the fair queue, the token counter.
--- Gives the kind, the TTL, the owners with their counts, and the queue; or nothing if that side is free.
-function ops.inspect(key, side)
+-- Gives the next cursor and, if this page has holders, the kind, the TTL, the owners with their counts, and the queue.
+function ops.inspect(key, side, cursor)
   local _, queue, counter = sideKeys()
   local ttl, mode = stateOn(key, side)
-  local holders, readersTtl, fields = {}, 0, call('hgetall', key)
+  local holders, readersTtl, fields, nextCursor = {}, 0, fieldsFrom(key, cursor)
+  spend(#fields / 2)
   for at = 1, #fields, 2 do
     local field, count = fields[at], fields[at + 1]
     local shown = field ~= 'mode' and side ~= 'read'
@@ -27,13 +38,14 @@ function ops.inspect(key, side)
     end
   end
   if #holders == 0 then
-    return {}
+    return { nextCursor }
   elseif side == 'read' or mode == 'read' then
-    return { 'read', math.min(ttl, readersTtl), holders, {} }
+    return { nextCursor, 'read', math.min(ttl, readersTtl), holders, {} }
   end
   local waiters = call('lrange', queue, 0, 9999)
+  spend(#waiters / 10)
   local kind = mode or (#waiters > 0 and 'fair') or (call('exists', counter) == 1 and 'fenced') or 'lock'
-  return { kind, ttl, holders, waiters }
+  return { nextCursor, kind, ttl, holders, waiters }
 end
 
 -- Side keys: as above, then the receipt.
@@ -43,13 +55,13 @@ ops.forceUnlock = withReceipt(function(key, side, lockChannel, readWriteChannel)
   if not ttl or (mode and side ~= 'any' and side ~= mode) then
     return 0
   end
-  local fields = call('hgetall', key)
+  local fields = mode and call('hrandfield', key, PAGE) or {}
+  spend(#fields)
   call('del', key)
   if mode then
-    for at = 1, #fields, 2 do
-      for hold = 1, isReader(fields[at]) and math.min(tonumber(fields[at + 1]) or 0, 1000) or 0 do
-        call('del', markerPrefix('') .. fields[at] .. MARKER .. hold)
-      end
+    -- A marker means nothing without its field, so any others are left to expire.
+    for _, field in ipairs(fields) do
+      call('del', markerPrefix('') .. field .. MARKER .. 1)
     end
     publish(readWriteChannel, mode == 'write' and '1' or '0')
     return 1

@@ -1,12 +1,12 @@
 // Looking at and freeing locks of any kind.
 import { KeyConflictError } from '../../errors.js';
 import { replyOf } from '../../redis/call.js';
-import { PUBLISH, RECEIPTS } from '../../redis/scripts/parts.js';
+import { PUBLISH, RECEIPTS, STEPS } from '../../redis/scripts/parts.js';
 import { luaPart, Script } from '../../redis/scripts/script.js';
 import type { Store } from '../../redis/store.js';
 import { parseOwner } from '../../util/ids.js';
 import type { Services } from '../../waiting/services.js';
-import type { Inspection, ListedLock, Owner } from '../rlock.js';
+import type { Holder, Inspection, ListedLock, Owner } from '../rlock.js';
 import admin from './admin.lua';
 import {
   fairQueue,
@@ -20,7 +20,7 @@ import {
 import { HASH, READERS } from './parts.js';
 
 const script = new Script();
-const PART = luaPart(admin, RECEIPTS, PUBLISH, HASH, READERS);
+const PART = luaPart(admin, RECEIPTS, PUBLISH, STEPS, HASH, READERS);
 const INSPECT = script.operation('inspect', PART);
 const FORCE_UNLOCK = script.operation('forceUnlock', PART);
 const SCAN = script.operation('scan', PART);
@@ -30,7 +30,8 @@ const SIDES: Side[] = ['exclusive', 'read', 'write'];
 export type LockServices = Pick<Services, 'store' | 'grants'>;
 
 type InspectReply =
-  [] | [kind: Inspection['kind'], ttl: number, holders: [string, string][], queue: string[]];
+  | [cursor: string]
+  | [cursor: string, kind: Inspection['kind'], ttl: number, holders: [string, string][], queue: string[]];
 
 function keysOf(key: string): string[] {
   return [key, firstReadMarker(key, ''), fairQueue(key), tokenCounter(key)];
@@ -46,11 +47,23 @@ export async function inspectLock(
   side: Side | 'any',
 ): Promise<Inspection | null> {
   const keys = keysOf(store.keyPrefix + name);
-  const reply = await replyOf(store.transport.run<InspectReply>(INSPECT, name, keys, [side]));
-  if (reply.length === 0) return null;
-  const [kind, ttl, fields, queue] = reply;
-  const holders = fields.map(([id, count]) => ({ ...ownerOf(id), holdCount: Number(count) }));
-  return { kind, holders, ttl, queue: queue.map(ownerOf) };
+  // A page may repeat a holder of an earlier one.
+  const holders = new Map<string, Holder>();
+  let found: Omit<Inspection, 'holders'> | undefined;
+  let cursor = '0';
+  do {
+    const page = await replyOf(store.transport.run<InspectReply>(INSPECT, name, keys, [side, cursor]));
+    cursor = page[0];
+    if (page.length === 1) continue;
+    const [, kind, ttl, fields, queue] = page;
+    // It has changed hands between two pages.
+    if (found && found.kind !== kind) holders.clear();
+    found = { kind, ttl: Math.max(ttl, found?.kind === kind ? found.ttl : 0), queue: queue.map(ownerOf) };
+    for (const [id, count] of fields) holders.set(id, { ...ownerOf(id), holdCount: Number(count) });
+  } while (cursor !== '0');
+  return found
+    ? { kind: found.kind, holders: [...holders.values()], ttl: found.ttl, queue: found.queue }
+    : null;
 }
 
 export async function forceUnlock(

@@ -16,6 +16,7 @@ const RENEW = lockScript.operation('renew', PART, { durable: true, urgent: true 
 const CHECK = lockScript.operation('check', PART, { urgent: true });
 const ENTER = lockScript.operation('recount', PART, { durable: true });
 const EXIT = lockScript.operation('recount', PART, { givesBack: true });
+const SHORTEN = lockScript.operation('shorten', PART, { givesBack: true });
 
 /** A lock that is a hash from owner to hold count, on one server. */
 export abstract class HashLock extends LeasedPrimitive implements LockState {
@@ -51,6 +52,10 @@ export abstract class HashLock extends LeasedPrimitive implements LockState {
 
   transfer(owner: string, reply: number, lease: number, timeout: number): Promise<string> {
     return transferGrant(this, owner, reply, lease, timeout);
+  }
+
+  shorten(owner: string, count: number, lease: number, timeout: number): Exchange {
+    return this.run(SHORTEN, [this.key], [this.field(owner), String(lease), String(count)], timeout);
   }
 
   /** The field of the hash that stands for `owner`. */

@@ -1,5 +1,16 @@
 -- What every lock has: a hash from owner to hold count, whose TTL is the lease.
 
+-- Java's owners are UUID:THREAD.
+local function isJavaOwner(owner)
+  return string.find(owner, '^%x+%-%x+%-%x+%-%x+%-%x+:%-?%d+$') == 1 and string.byte(owner, 37) == 58
+end
+
+-- Ours are HOST:PID:CLIENT.SERIAL.
+local function isOwner(owner)
+  local client = string.match(owner, ':%d+:([%w_-]+)%.[%l%d]+$')
+  return client and #client == 12 or isJavaOwner(owner)
+end
+
 -- Gives the TTL, or nil if the key is absent, and a read-write lock's mode. Fails if the key is not a lock.
 local function lockState(key)
   local ttl = call('pttl', key)
@@ -13,7 +24,8 @@ local function lockState(key)
   -- A crowd of readers is too many to check each time, so a large hash is judged by a sample.
   local fields = size <= 8 and call('hgetall', key) or call('hrandfield', key, 4, 'withvalues')
   for at = 1, #fields, 2 do
-    if not (fields[at] == 'mode' and size > 1) and not string.find(fields[at + 1], '^%d+$') then
+    local owner = mode and string.gsub(fields[at], ':write$', '') or fields[at]
+    if not (fields[at] == 'mode' and size > 1) and not (isOwner(owner) and string.find(fields[at + 1], '^%d+$')) then
       conflict()
     end
   end

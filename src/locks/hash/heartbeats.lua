@@ -7,13 +7,9 @@ local function beat(heartbeats, waiter)
   call('pexpire', heartbeats, SIDE_KEY_TTL)
 end
 
--- Calls `drop` for each dead waiter, and gives whether there was any.
-local function dropDead(heartbeats, drop)
-  local dead = call('zrangebyscore', heartbeats, '-inf', digits(millis()), 'limit', 0, 1000)
-  for _, waiter in ipairs(dead) do
-    drop(waiter)
-  end
-  return #dead > 0
+-- Some of the dead waiters, if there are any.
+local function someDead(heartbeats)
+  return call('zrangebyscore', heartbeats, '-inf', digits(millis()), 'limit', 0, 100)
 end
 
 -- A refusal. Heartbeats fall on the same instants, so that a client's waiters send theirs in one batch.

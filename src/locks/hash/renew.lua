@@ -14,3 +14,15 @@ function ops.recount(key, owner, lease, count)
   call('hset', key, owner, count)
   return 1
 end
+
+function ops.shorten(key, owner, lease, count)
+  if call('hexists', key, owner) == 0 then
+    return 0
+  end
+  call('hset', key, owner, count)
+  -- Beside its mode and its writer, a read-write lock may have readers that need the TTL.
+  if call('hlen', key) <= 2 and call('pttl', key) > tonumber(lease) then
+    call('pexpire', key, lease)
+  end
+  return 1
+end

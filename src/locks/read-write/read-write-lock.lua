@@ -1,7 +1,7 @@
 -- Side keys: the caller's first marker, then the order and the heartbeats of those who wait.
 -- In the order, a writer's score is its arrival. A reader is WAITING until a writer's release admits it.
 local WAITING, ADMITTED = '0', '-1'
--- With more readers than this, the TTL stays an upper bound until a writer asks.
+-- More readers than this are only ever sampled, and their hash's TTL is an upper bound.
 local FEW_READERS = 8
 
 local function readWriteState(key)
@@ -24,7 +24,13 @@ local function waiting()
   if call('exists', order) == 0 then
     return false
   end
-  dropDead(heartbeats, dropWaiter)
+  repeat
+    local dead = someDead(heartbeats)
+    for _, waiter in ipairs(dead) do
+      spend(1)
+      dropWaiter(waiter)
+    end
+  until #dead == 0
   return true, call('zrangebyscore', order, '(0', '+inf', 'limit', 0, 1)[1]
 end
 
@@ -53,9 +59,18 @@ local function pruneReaders(key, owner, fields)
   return longest
 end
 
--- Makes a hash without a writer last as long as its readers. Gives its TTL, or nil if none is left.
+local function pruneSample(key, owner)
+  return pruneReaders(key, owner, call('hrandfield', key, 3, 'withvalues'))
+end
+
+-- For a hash without a writer. Deletes it and gives nil if no reader is left. Otherwise gives a time for which
+-- some reader stays, or 0 if it has seen only lapsed ones among a crowd.
 local function settleReaders(key, owner)
-  local longest = pruneReaders(key, owner, call('hgetall', key))
+  local size = call('hlen', key)
+  if size > FEW_READERS then
+    return pruneSample(key, owner)
+  end
+  local longest = size > 1 and pruneReaders(key, owner, call('hgetall', key)) or 0
   if longest == 0 then
     call('del', key)
     return nil

@@ -1,14 +1,3 @@
-local function setMarkers(owner, from, to, lease)
-  local prefix = markerPrefix(owner) .. owner .. MARKER
-  for hold = from, to do
-    if lease then
-      call('set', prefix .. hold, '1', 'px', lease)
-    else
-      call('del', prefix .. hold)
-    end
-  end
-end
-
 -- `writer` is the field of the caller's own write hold, if it has one.
 function ops.acquireRead(key, owner, lease, intent, writer)
   local marker, order = sideKeys()
@@ -24,7 +13,7 @@ function ops.acquireRead(key, owner, lease, intent, writer)
   end
   if mode and call('hlen', key) > FEW_READERS then
     -- Or readers that let their leases lapse would pile up in a lock that is never free.
-    pruneReaders(key, owner, call('hrandfield', key, 2, 'withvalues'))
+    pruneSample(key, owner)
   end
   call('hset', key, 'mode', mode or 'read', owner, '1')
   call('set', marker, '1', 'px', lease)
@@ -32,31 +21,47 @@ function ops.acquireRead(key, owner, lease, intent, writer)
   return 1
 end
 
+-- What is left of a reader's lease, or nil if it no longer holds.
+local function ownLease(key, owner)
+  local ttl = call('pttl', (sideKeys()))
+  return ttl >= 0 and call('hexists', key, owner) == 1 and math.max(ttl, 1) or nil
+end
+
 -- Also sets the hold count, if one is given.
 function ops.renewRead(key, owner, lease, count)
-  local old, ttl = tonumber(call('hget', key, owner)), call('pttl', (sideKeys()))
-  if not old or ttl < 0 then
+  local ttl = ownLease(key, owner)
+  if not ttl then
     return 0
   end
-  lease = digits(math.max(ttl, tonumber(lease), 1))
+  lease = digits(math.max(ttl, tonumber(lease)))
   prolong(key, lease)
-  setMarkers(owner, 1, tonumber(count) or old, lease)
+  call('pexpire', (sideKeys()), lease)
   if count then
     call('hset', key, owner, count)
-    setMarkers(owner, count + 1, old)
+  end
+  return 1
+end
+
+function ops.shortenRead(key, owner, lease, count)
+  local ttl = ownLease(key, owner)
+  if not ttl then
+    return 0
+  end
+  call('hset', key, owner, count)
+  call('pexpire', (sideKeys()), digits(math.min(ttl, tonumber(lease))))
+  if call('hget', key, 'mode') == 'read' then
+    settleReaders(key, owner)
   end
   return 1
 end
 
 function ops.releaseRead(key, owner, channel)
-  local count = call('hget', key, owner)
-  if not count then
+  if call('hdel', key, owner) == 0 then
     return 0
   end
   local live = call('del', (sideKeys()))
-  setMarkers(owner, 2, tonumber(count))
-  call('hdel', key, owner)
-  if call('hlen', key) <= FEW_READERS and call('hget', key, 'mode') == 'read' and not settleReaders(key, owner) then
+  -- If only lapsed readers were seen, a writer looks at the rest.
+  if call('hget', key, 'mode') == 'read' and (settleReaders(key, owner) or 0) == 0 then
     publish(channel, '0')
   end
   return live

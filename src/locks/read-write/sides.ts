@@ -6,6 +6,7 @@ import type { Exchange } from '../../redis/call.js';
 import { tagged } from '../../redis/keys.js';
 import { PUBLISH } from '../../redis/scripts/parts.js';
 import { luaPart, Script } from '../../redis/scripts/script.js';
+import { noop } from '../../util/noop.js';
 import type { Attempt, Channel, Traits } from '../../waiting/primitive.js';
 import type { LockServices } from '../hash/admin.js';
 import { HashLock } from '../hash/hash-lock.js';
@@ -23,6 +24,7 @@ const ACQUIRE_READ = script.operation('acquireRead', READ, { grants: true });
 const RENEW_READ = script.operation('renewRead', READ, { durable: true, urgent: true });
 const ENTER_READ = script.operation('renewRead', READ, { durable: true });
 const EXIT_READ = script.operation('renewRead', READ, { givesBack: true });
+const SHORTEN_READ = script.operation('shortenRead', READ, { givesBack: true });
 const RELEASE_READ = script.operation('releaseRead', READ, { givesBack: true });
 const ACQUIRE_WRITE = script.operation('acquireWrite', WRITE, { grants: true });
 const RELEASE_WRITE = script.operation('releaseWrite', WRITE, { givesBack: true });
@@ -39,7 +41,7 @@ abstract class ReadWriteSide extends HashLock {
     return this.side === 'read' ? [this.otherSide] : [this.id, this.otherSide];
   }
 
-  private get otherSide(): string {
+  protected get otherSide(): string {
     return this.store.ids.local + lockId(this.side === 'read' ? 'write' : 'read', this.name);
   }
 
@@ -125,7 +127,16 @@ export class ReadPrimitive extends ReadWriteSide {
     return this.run(lease > 0 ? ENTER_READ : EXIT_READ, this.heldKeys(owner), args, timeout);
   }
 
+  override shorten(owner: string, count: number, lease: number, timeout: number): Exchange {
+    return this.run(SHORTEN_READ, this.heldKeys(owner), [owner, String(lease), String(count)], timeout);
+  }
+
   release(owner: string, _kept: number, timeout: number): Exchange {
-    return this.run(RELEASE_READ, this.heldKeys(owner), [owner, this.channel], timeout);
+    const release = this.run(RELEASE_READ, this.heldKeys(owner), [owner, this.channel], timeout);
+    // A writer shares its TTL with its own readers, and Redis does not know how much of that is the writer's.
+    for (const writer of this.services.grants.of(this.otherSide) ?? []) {
+      if ((writer.primitive as WritePrimitive).readingOwner === writer.owner) writer.shorten(noop);
+    }
+    return release;
   }
 }
