@@ -5,10 +5,10 @@ local function isJavaOwner(owner)
   return string.find(owner, '^%x+%-%x+%-%x+%-%x+%-%x+:%-?%d+$') == 1 and string.byte(owner, 37) == 58
 end
 
--- Ours are HOST:PID:CLIENT.SERIAL.
+-- Ours are HOST:PID:CLIENT.SERIAL, or the digest of a ticket.
 local function isOwner(owner)
   local client = string.match(owner, ':%d+:([%w_-]+)%.[%l%d]+$')
-  return client and #client == 12 or isJavaOwner(owner)
+  return client and #client == 12 or isJavaOwner(owner) or #owner == 50 and string.find(owner, '^ticket:[%w_-]+$')
 end
 
 -- Gives the TTL, or nil if the key is absent, and a read-write lock's mode. Fails if the key is not a lock.
