@@ -44,6 +44,8 @@ export interface Terms {
   readonly scoped: boolean;
   /** It is for a member of a composite, which emits the events. */
   readonly silent: boolean;
+  /** Where such a member stands among those who have reserved the name. */
+  readonly rank?: string;
 }
 
 export const ANSWER_TIME = 1000;

@@ -18,7 +18,8 @@ import type { Outcome } from '../waiting/waiter.js';
 import type { Inspection, LockState, RLock } from './rlock.js';
 
 export type LockPrimitive = LeasedPrimitive & LockState;
-type LockTarget = LockPrimitive | (Composite & Omit<LockState, 'location'> & { readonly id: string });
+type LockTarget =
+  LockPrimitive | (Composite & Pick<LockState, 'inspect' | 'forceUnlock'> & { readonly id: string });
 
 /** What a lock object is made of. */
 export interface LockParts<Target = LockTarget> {

@@ -82,4 +82,7 @@ export interface LockState {
   readonly location: string;
   inspect(): Promise<Inspection | null>;
   forceUnlock(): Promise<boolean>;
+  /** Holds new callers back for a moment, in favour of the one with this reservation. */
+  reserve(id: string): void;
+  unreserve(id: string): void;
 }

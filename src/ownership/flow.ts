@@ -90,3 +90,9 @@ export function holdIn(flow: Flow, id: string): Holding | undefined {
   }
   return undefined;
 }
+
+/** Whether `flow` runs under any hold. It need not be the holder. */
+export function holdsAnything(flow: Flow): boolean {
+  for (let frame = flow; frame; frame = frame.parent) if (frame.entry.hold?.state === 'held') return true;
+  return false;
+}

@@ -1,9 +1,9 @@
 // Who may re-enter a lock, and who may release it. docs/ownership.md gives the rule and the method.
 export { Claim, sealed } from './claim.js';
-export { type Flow, type Holding, holdIn } from './flow.js';
+export { type Flow, type Holding, holdIn, holdsAnything } from './flow.js';
 export { FormerHolders } from './former-holders.js';
 export { type Caller, Gate, type Gatekeeper } from './gate.js';
 export { enclosingHold, holdCount, noteUntoldLoss, unlockOwn } from './owner.js';
 export type { SelfWaitListener } from './self-wait.js';
-export { startTracking, stopTracking } from './tracking.js';
+export { currentFlow, startTracking, stopTracking } from './tracking.js';
 export { bind, detach, outsideAnyFlow, runAsHolder } from './vouching.js';

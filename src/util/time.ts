@@ -8,3 +8,8 @@ export { setTimeout as sleep } from 'node:timers/promises';
 export function now(): number {
   return performance.now();
 }
+
+/** A reading of `now()` as milliseconds since the epoch. */
+export function epochTime(time: number): number {
+  return performance.timeOrigin + time;
+}

@@ -4,16 +4,18 @@ import { Grants } from '../leases/grants.js';
 import type { OnReleased } from '../leases/hold.js';
 import type { Reporter } from '../leases/reporter.js';
 import type { Terms } from '../options.js';
-import { Claim, type Flow } from '../ownership/index.js';
+import { Claim, currentFlow, type Flow, holdsAnything } from '../ownership/index.js';
 import { ChurnMap } from '../util/churn-map.js';
 import { List } from '../util/list.js';
 import { CountingQueue } from './counting-queue.js';
 import { ExclusiveQueue } from './exclusive-queue.js';
 import { IndividualQueue } from './individual-queue.js';
+import { UNRESERVED } from './line/reservations.js';
 import { OrderedQueue } from './ordered-queue.js';
 import { type LeasedPrimitive, Primitive } from './primitive.js';
 import type { Queue, QueueServices } from './queue.js';
 import { ReentryQueue, type Requeue } from './reentry-queue.js';
+import { ReservedQueue } from './reserved-queue.js';
 import type { SharedQueue } from './shared-queue.js';
 import { SharingQueue } from './sharing-queue.js';
 import { type Outcome, type Target, Waiter } from './waiter.js';
@@ -23,7 +25,6 @@ const SHARED_QUEUES = { exclusive: ExclusiveQueue, counting: CountingQueue, shar
 
 /** Several primitives that are taken as one. It brings its own queue, which waits in theirs. */
 export interface Composite extends Target {
-  isHeldBy(flow: Flow): boolean;
   join(waiter: Waiter<Composite>): void;
 }
 
@@ -45,7 +46,8 @@ export class Coordinator implements GrantListener {
     afresh: (waiter) => this.enqueue(waiter),
     asHolder: (waiter) => this.enqueueOwn(waiter),
   };
-  private closing = false;
+  /** Who may still wait. While the client closes, holders may need more locks to finish their work. */
+  private admits: 'anyone' | 'holders' | 'nobody' = 'anyone';
 
   constructor(services: CoordinatorServices) {
     const { alarms, reporter, watchdogTimeout, outageTimeout } = services;
@@ -70,9 +72,9 @@ export class Coordinator implements GrantListener {
     return waiter;
   }
 
-  /** `acquire` for what no flow owns. */
+  /** `acquire` for what the caller's flow will not own. */
   request(primitive: Primitive, terms: Terms): Promise<Outcome> {
-    return new Promise((resolve, reject) => this.acquire(primitive, terms, undefined, resolve, reject));
+    return new Promise((resolve, reject) => this.acquire(primitive, terms, currentFlow(), resolve, reject));
   }
 
   release(hold: GrantHold, done: OnReleased): void {
@@ -122,17 +124,17 @@ export class Coordinator implements GrantListener {
     for (const grant of this.grants.of(id) ?? []) grant.handOverUntil = 0;
   }
 
-  /** Rejects the waiters, and from now on new ones. Holders can still re-enter. */
-  close(): void {
-    this.closing = true;
+  /** Rejects all other waiters, and from now on new ones. */
+  admitOnly(admits: 'holders' | 'nobody'): void {
+    this.admits = admits;
+    const reasonFor = ({ target, isHolder }: Waiter<Composite> | Waiter): Error | undefined =>
+      this.mayWait(isHolder) ? undefined : new ClientClosedError(target.name);
     for (const waiter of this.composites.toArray()) {
-      const { queue, target, flow } = waiter;
-      if (queue && !target.isHeldBy(flow)) waiter.abort(new ClientClosedError(target.name));
+      const reason = waiter.queue && reasonFor(waiter);
+      if (reason) waiter.abort(reason);
     }
     const individual = [...this.individual.values()].flatMap((queues) => queues.toArray());
-    for (const queue of [...this.shared.values(), ...individual]) {
-      queue.evict(({ target }) => new ClientClosedError(target.name));
-    }
+    for (const queue of [...this.shared.values(), ...individual]) queue.evict(reasonFor);
   }
 
   private acquireComposite(
@@ -142,7 +144,7 @@ export class Coordinator implements GrantListener {
     onOutcome: (outcome: Outcome) => void,
     onError: (error: unknown) => void,
   ): void {
-    if (this.closing && !target.isHeldBy(flow)) return onError(new ClientClosedError(target.name));
+    if (!this.mayWait(holdsAnything(flow))) return onError(new ClientClosedError(target.name));
     const leaving =
       <T>(callback: (result: T) => void) =>
       (result: T): void => {
@@ -192,13 +194,18 @@ export class Coordinator implements GrantListener {
       return waiter.abort(error);
     }
     if (outer) this.reentryQueueOf(outer.grant).join(waiter, outer);
-    else if (this.closing) waiter.abort(new ClientClosedError(target.name));
-    else this.queueFor(target).join(waiter);
+    else if (!this.mayWait(waiter.isHolder)) waiter.abort(new ClientClosedError(target.name));
+    else this.queueFor(waiter).join(waiter);
   }
 
-  private queueFor(primitive: Primitive): Queue {
+  private mayWait(isHolder: boolean): boolean {
+    return this.admits === 'anyone' || (this.admits === 'holders' && isHolder);
+  }
+
+  private queueFor({ target: primitive, terms: { rank = UNRESERVED } }: Waiter): Queue {
     const { services, shared, individual } = this;
     const way = primitive.traits.queue;
+    if (rank !== UNRESERVED) return new ReservedQueue(services, primitive, individual);
     if (way === 'individual') return new IndividualQueue(services, primitive, individual);
     if (way === 'ordered') return new OrderedQueue(services, primitive, individual);
     let queue = shared.get(primitive.id);

@@ -7,6 +7,9 @@ import type { Waiter } from './waiter.js';
 
 /** For what has one holder. Only the first waiter asks Redis, and only while no local caller holds it. */
 export class ExclusiveQueue extends SharedQueue {
+  /** How many of its waiters hold another lock. A reservation must not keep them waiting. */
+  private holders = 0;
+
   private get localGrant(): Grant | undefined {
     return this.services.grants.of(this.primitive.id)?.[0];
   }
@@ -19,20 +22,33 @@ export class ExclusiveQueue extends SharedQueue {
   override withdraw(waiter: Waiter): void {
     // A quiet release woke no other client, since this attempt was to follow. Leaving wakes them.
     if (waiter.intent === 'keep' && waiter.request?.sentAt === 0 && waiter.next) {
-      waiter.target.leave(waiter.owner);
+      waiter.target.leave(waiter.owner, this.waitingSince);
     }
     super.withdraw(waiter);
   }
 
   protected onJoin(waiter: Waiter): void {
+    if (waiter.isHolder) this.holders++;
     if (waiter === this.waiters.first) {
       const grant = this.localGrant;
       if (!grant) return this.attempt(waiter);
       if (grant.releasing) return;
       this.busy = true;
       if (!waiter.overdue) this.wakeups.sleep(SHORT_HOLD);
+    } else if (waiter.isHolder && this.holders === 1 && !this.localGrant) {
+      this.wake();
     }
     this.waitBehind(waiter);
+  }
+
+  protected override attempt(waiter: Waiter, intent?: Intent): void {
+    waiter.forHolder = this.holders > 0;
+    super.attempt(waiter, intent);
+  }
+
+  protected override remove(waiter: Waiter): void {
+    if (waiter.isHolder) this.holders--;
+    super.remove(waiter);
   }
 
   protected override askAgain(first: Waiter): void {

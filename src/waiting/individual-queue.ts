@@ -1,7 +1,7 @@
 import type { ChurnMap } from '../util/churn-map.js';
 import { type Linked, List } from '../util/list.js';
 import type { Primitive } from './primitive.js';
-import { Queue, type QueueServices } from './queue.js';
+import { Queue, type QueueServices, SHORT_HOLD } from './queue.js';
 import type { Waiter } from './waiter.js';
 
 /** One caller that asks for itself, because Redis decides the order. Those of one name are linked by arrival. */
@@ -41,7 +41,9 @@ export class IndividualQueue extends Queue implements Linked<IndividualQueue> {
   protected onEmpty(): void {
     const { id } = this.primitive;
     const queues = this.registry.get(id)!;
+    const wasFirst = queues.first === this;
     queues.remove(this);
     if (!queues.first) this.registry.delete(id);
+    else if (wasFirst) queues.first.moveUp(this.services.grants.of(id) ? SHORT_HOLD : 0);
   }
 }

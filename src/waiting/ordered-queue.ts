@@ -1,5 +1,4 @@
 import { IndividualQueue } from './individual-queue.js';
-import { SHORT_HOLD } from './queue.js';
 import type { Waiter } from './waiter.js';
 
 /** One caller that Redis serves in order of arrival. It cannot be next while an earlier local one waits. */
@@ -12,11 +11,5 @@ export class OrderedQueue extends IndividualQueue {
   /** Only our first waiter subscribes, unless a retry may have reordered the queue in Redis. */
   protected override listen(waiter: Waiter, since: number): void {
     if (!this.previous || waiter.intent === 'rewait') super.listen(waiter, since);
-  }
-
-  protected override onEmpty(): void {
-    const newFirst = this.previous ? undefined : this.next;
-    super.onEmpty();
-    newFirst?.moveUp(this.services.grants.of(this.primitive.id) ? SHORT_HOLD : 0);
   }
 }

@@ -1,6 +1,7 @@
 import type { Kind } from '../events.js';
 import type { Grant } from '../leases/grant.js';
 import type { Leased, LeaseTraits } from '../leases/leased.js';
+import type { Terms } from '../options.js';
 import type { Flow } from '../ownership/index.js';
 import type { Subscriber } from '../pubsub/subscriber.js';
 import type { Call, Exchange } from '../redis/call.js';
@@ -35,6 +36,11 @@ export interface Attempt {
   readonly lease: number;
   readonly intent: Intent;
   readonly flow: Flow;
+  readonly terms: Terms;
+  /** A caller that already holds a lock waits for this attempt: its own, or one that is ahead of it. */
+  readonly forHolder: boolean;
+  /** Since when its queue has waited in Redis. It stays the same until a grant or `leave`. */
+  readonly waitingSince: number;
   /** How many of this caller's attempts ended in `COLLISION`. */
   readonly collisions: number;
 }
@@ -92,10 +98,10 @@ export abstract class Primitive {
   abstract undo(owner: string): void;
 
   /** Tells Redis that a waiter has given up, and wakes whoever can go on instead. */
-  abstract leave(owner: string): void;
+  abstract leave(owner: string, waitingSince: number): void;
 
-  /** Where a refused `owner` listens. */
-  abstract channels(owner: string): Channel[];
+  /** Where a refused `owner` listens, or a waiter that Redis has not noted. */
+  abstract channels(owner: string | undefined): Channel[];
 
   protected run<Reply = number>(
     operation: Operation,

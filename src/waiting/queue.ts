@@ -36,6 +36,7 @@ export abstract class Queue implements WaiterQueue, Sleeper {
   protected woken = false;
   /** Overdue waiters, which share the answer to another's attempt. */
   private overdue: Waiter[] | undefined;
+  protected waitingSince = 0;
   private askedAt = 0;
   private knownWakeups: Wakeups | undefined;
   private outage: Outage | undefined;
@@ -150,6 +151,8 @@ export abstract class Queue implements WaiterQueue, Sleeper {
     waiter.lease = leaseTime ?? watchdogLease(this.services.grants.watchdogTimeout, maxHoldTime);
     waiter.intent = intent ?? (this.notedInRedis ? 'rewait' : waiter.overdue ? 'try' : 'wait');
     if (this.busy) this.askedAt = now();
+    if (!this.notedInRedis) this.waitingSince = this.busy ? this.askedAt : waiter.startedAt;
+    waiter.waitingSince = this.waitingSince;
     const request = (waiter.request = waiter.target.attempt(waiter));
     request.listen(
       (reply) => {
@@ -168,7 +171,7 @@ export abstract class Queue implements WaiterQueue, Sleeper {
     if (this.waiters.first) return;
     this.knownWakeups?.stop();
     this.outage?.end();
-    if (this.notedInRedis) waiter.target.leave(waiter.owner);
+    if (this.notedInRedis) waiter.target.leave(waiter.owner, this.waitingSince);
     this.onEmpty();
   }
 

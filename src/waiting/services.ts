@@ -35,8 +35,9 @@ export function startServices(settings: StoreSettings, reporter: Reporter): Serv
 export async function stopServices(services: Services, grace: number): Promise<void> {
   const { store, coordinator, grants, shutdown, subscriber } = services;
   shutdown.begin();
-  coordinator.close();
+  coordinator.admitOnly('holders');
   await waitWhile(() => !grants.isEmpty || shutdown.hasDependents, grace);
+  coordinator.admitOnly('nobody');
   for (const grant of grants.all()) {
     grant.lose('the client was closed', new ClientClosedError(grant.primitive.name));
   }

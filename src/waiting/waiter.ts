@@ -2,7 +2,7 @@ import { RedisUnavailableError } from '../errors.js';
 import type { HoldState } from '../leases/hold.js';
 import type { Reporter, Subject } from '../leases/reporter.js';
 import type { Terms } from '../options.js';
-import type { Flow } from '../ownership/index.js';
+import { type Flow, holdsAnything } from '../ownership/index.js';
 import type { Exchange } from '../redis/call.js';
 import { type Abortable, SignalWatch } from '../util/abort.js';
 import { Alarm, type Alarms } from '../util/alarms.js';
@@ -36,11 +36,15 @@ export class Waiter<T extends Target = Primitive>
 {
   readonly startedAt = now();
   queue: WaiterQueue<T> | undefined;
-  /** Its attempt, while one is out. The next three describe that attempt. */
+  /** Its attempt, while one is out. The next five describe that attempt. */
   request: Exchange | undefined;
   owner = '';
   lease = 0;
   intent: Intent = 'try';
+  forHolder: boolean;
+  waitingSince = 0;
+  /** The caller holds a lock or a permit already. */
+  readonly isHolder: boolean;
   /** It has no time left, and stays only until Redis has told it once whether the target is free. */
   overdue: boolean;
   lateGrants = 0;
@@ -60,6 +64,7 @@ export class Waiter<T extends Target = Primitive>
   ) {
     super();
     const { waitTime, signal } = terms;
+    this.forHolder = this.isHolder = holdsAnything(flow);
     this.overdue = waitTime === 0;
     const limit = waitTime || terms.answerTime;
     if (limit < Infinity) services.alarms.set(this, this.startedAt + limit);

@@ -40,8 +40,8 @@ export class FairPrimitive extends HashLock {
     this.run(LEAVE, this.keys(), [owner, this.channel]);
   }
 
-  channels(owner: string): Channel[] {
-    return [{ name: `${this.channel}:${owner}`, key: this.key }];
+  channels(owner: string | undefined): Channel[] {
+    return [{ name: owner ? `${this.channel}:${owner}` : this.channel, key: this.key }];
   }
 
   private keys(): string[] {

@@ -1,11 +1,11 @@
 -- The plain lock, whose grant is a token. Side key: the counter.
-function ops.acquireFenced(key, owner, lease, turn, client, intent)
+function ops.acquireFenced(key, owner, lease, turn, client, intent, rank)
   local counter = sideKeys()
   local last = call('get', counter) or '0'
   if not string.find(last, '^%d+$') then
     conflict()
   end
-  local refusal, held = admit(key, owner, lease, turn, client, intent)
+  local refusal, held = admit(key, owner, lease, turn, client, intent, rank)
   if refusal then
     return refusal
   end

@@ -1,5 +1,8 @@
 import type { Exchange } from '../../redis/call.js';
+import { PUBLISH } from '../../redis/scripts/parts.js';
 import { luaPart, Script } from '../../redis/scripts/script.js';
+import { turnOf } from '../../waiting/line/line.js';
+import { RESERVATIONS } from '../../waiting/line/reservations.js';
 import { LeasedPrimitive, type Traits } from '../../waiting/primitive.js';
 import type { Inspection, LockState } from '../rlock.js';
 import { transferGrant } from '../transfer/transfer.js';
@@ -7,6 +10,7 @@ import { forceUnlock, inspectLock, type LockServices } from './admin.js';
 import { lockId, type Side } from './keys.js';
 import { HASH } from './parts.js';
 import renew from './renew.lua';
+import reserve from './reserve.lua';
 
 /** One script for the locks that can share a queue, so that their calls stay in order. */
 export const lockScript = new Script();
@@ -17,9 +21,17 @@ const CHECK = lockScript.operation('check', PART, { urgent: true });
 const ENTER = lockScript.operation('recount', PART, { durable: true });
 const EXIT = lockScript.operation('recount', PART, { givesBack: true });
 const SHORTEN = lockScript.operation('shorten', PART, { givesBack: true });
+const RESERVING = luaPart(reserve, RESERVATIONS, PUBLISH);
+const RESERVE = lockScript.operation('reserve', RESERVING);
+const UNRESERVE = lockScript.operation('unreserve', RESERVING);
+
+/** A reservation that came later than this would be out of date. */
+const RESERVE_TIMEOUT = 200;
 
 /** A lock that is a hash from owner to hold count, on one server. */
 export abstract class HashLock extends LeasedPrimitive implements LockState {
+  protected readonly turn = turnOf(this.key);
+
   constructor(
     protected readonly services: LockServices,
     traits: Traits,
@@ -56,6 +68,14 @@ export abstract class HashLock extends LeasedPrimitive implements LockState {
 
   shorten(owner: string, count: number, lease: number, timeout: number): Exchange {
     return this.run(SHORTEN, [this.key], [this.field(owner), String(lease), String(count)], timeout);
+  }
+
+  reserve(id: string): void {
+    this.run(RESERVE, [this.key], [this.turn, id], RESERVE_TIMEOUT);
+  }
+
+  unreserve(id: string): void {
+    this.run(UNRESERVE, [this.key], [this.turn, id, this.channels(undefined)[0]!.name], RESERVE_TIMEOUT);
   }
 
   /** The field of the hash that stands for `owner`. */

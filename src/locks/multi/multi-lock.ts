@@ -1,6 +1,5 @@
 import type { GrantHold } from '../../leases/grant.js';
 import { checkMemberCount, checkName } from '../../options.js';
-import type { Flow } from '../../ownership/index.js';
 import type { Composite } from '../../waiting/coordinator.js';
 import type { Services } from '../../waiting/services.js';
 import type { Waiter } from '../../waiting/waiter.js';
@@ -69,10 +68,6 @@ export class MemberSet implements Composite {
   get id(): string {
     const { local } = this.services.store.ids;
     return (this.knownId ??= `${local}m${this.members.map(({ target }) => target.id).join('\0')}`);
-  }
-
-  isHeldBy(flow: Flow): boolean {
-    return this.members.every(({ services, target }) => services.grants.findHold(flow, target.id));
   }
 
   join(waiter: Waiter<Composite>): void {

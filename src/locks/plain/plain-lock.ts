@@ -1,7 +1,8 @@
 import type { Exchange } from '../../redis/call.js';
 import { ANY_EXISTS } from '../../redis/scripts/parts.js';
 import { luaPart } from '../../redis/scripts/script.js';
-import { ANNOUNCE, LINE, turnOf } from '../../waiting/line/line.js';
+import { ANNOUNCE, LINE } from '../../waiting/line/line.js';
+import { RESERVATIONS, withRank } from '../../waiting/line/reservations.js';
 import type { Attempt, Channel, Traits } from '../../waiting/primitive.js';
 import type { LockServices } from '../hash/admin.js';
 import { HashLock, lockScript } from '../hash/hash-lock.js';
@@ -11,7 +12,7 @@ import acquire from './acquire.lua';
 import leave from './leave.lua';
 import release from './release.lua';
 
-export const ADMIT = luaPart(acquire, ANY_EXISTS, HASH, LINE);
+export const ADMIT = luaPart(acquire, ANY_EXISTS, HASH, LINE, RESERVATIONS);
 
 const ACQUIRE = lockScript.operation('acquire', ADMIT, { grants: true });
 const RELEASE = lockScript.operation('release', luaPart(release, ANNOUNCE), { givesBack: true });
@@ -26,8 +27,6 @@ const TRAITS: Traits = {
 };
 
 export class PlainPrimitive extends HashLock {
-  protected readonly turn = turnOf(this.key);
-
   constructor(services: LockServices, name: string, traits: Traits = TRAITS) {
     super(services, traits, name);
   }
@@ -48,7 +47,8 @@ export class PlainPrimitive extends HashLock {
     return [lockChannel(this.key), this.turn].map((name) => ({ name, key: this.key }));
   }
 
-  protected argumentsOf({ owner, lease, intent }: Attempt): string[] {
-    return [owner, String(lease), this.turn, this.store.ids.client, intent];
+  protected argumentsOf(attempt: Attempt): string[] {
+    const { owner, lease, intent } = attempt;
+    return withRank([owner, String(lease), this.turn, this.store.ids.client, intent], attempt);
   }
 }

@@ -1,25 +1,21 @@
--- One server's vote. Lines on separate servers would disagree and split the vote, so there is none here:
--- a client that has released stands aside for a moment instead.
-local STAND_ASIDE = '5'
-
-function ops.vote(key, owner, lease, turn, aside)
-  if mayExist(key, turn) then
+-- One server's vote. Each server would form its own line, and they would disagree and split the vote. So a
+-- waiting client reserves the name instead, with the same id on every server.
+function ops.vote(key, owner, lease, turn, intent, rank)
+  if mayExist(key, key, turn) then
     local ttl = exclusiveTtl(key)
-    if ttl then
-      return retake(key, owner, lease) and 1 or -(ttl + 1)
+    if ttl and retake(key, owner, lease) then
+      return 1
     end
-    if whoseTurn(turn) == aside then
-      return -tonumber(STAND_ASIDE)
+    local waits = intent == 'wait' or intent == 'rewait'
+    -- The head start is for waiters that make no reservations.
+    local busyFor = ttl or waits and whoseTurn(turn) == 'java' and call('pttl', turn) or reservedForOther(turn, intent, rank)
+    if busyFor then
+      if waits then
+        reserve(turn, string.match(rank, '%d+'), 'red', RESERVATION_TTL)
+      end
+      return -(busyFor + 1)
     end
   end
   take(key, owner, lease)
   return 1
-end
-
-function ops.unvote(key, owner, channel, turn, aside, ownListeners)
-  local released = call('hdel', key, owner)
-  if released == 1 and publish(channel, '0') > tonumber(ownListeners) then
-    try('set', turn, aside, 'px', STAND_ASIDE)
-  end
-  return released
 end

@@ -1,4 +1,5 @@
 import type { Exchange } from '../../redis/call.js';
+import { reservationId } from '../../waiting/line/reservations.js';
 import {
   type Attempt,
   type Channel,
@@ -8,7 +9,6 @@ import {
 } from '../../waiting/primitive.js';
 import type { Services } from '../../waiting/services.js';
 import { combineInspections } from '../hash/admin.js';
-import { lockChannel } from '../hash/keys.js';
 import type { Inspection, LockState, RLock } from '../rlock.js';
 import { askMajority, Quorum } from './quorum.js';
 import { type Voter, voterFor } from './voter.js';
@@ -23,18 +23,13 @@ const SAME_SERVER = 'The members of a RedLock must be on different servers';
 /** A lock that is held on a majority of independent servers, so that it outlives a minority of them. */
 export type RedLock = RLock;
 
-/** The latest attempt on each server for one owner. */
-interface Ballot {
-  readonly owner: string;
-  readonly votes: Exchange[];
-}
-
 /** One owner on a majority of servers. */
 export class RedPrimitive extends LeasedPrimitive implements LockState {
   readonly location: string;
   private readonly majority: number;
   private readonly voters: Voter[];
-  private ballot: Ballot | undefined;
+  /** For each owner that is asking or has won, its latest attempt on each server. */
+  private readonly ballots = new Map<string, Exchange[]>();
   private lastRecount: Quorum | undefined;
 
   /** `members` are locks, as the user passed them. */
@@ -76,10 +71,11 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
   attempt(attempt: Attempt): Exchange {
     const { owner } = attempt;
     const votes = this.voters.map((voter) => voter.attempt(attempt));
-    this.ballot = { owner, votes };
+    this.ballots.set(owner, votes);
     return this.quorum(votes, (quorum) => {
       const { yes, no, pending, stragglersTimedOut } = quorum;
-      if (yes >= this.majority) return this.sharesServer() ? new TypeError(SAME_SERVER) : 1;
+      if (yes >= this.majority)
+        return this.sharesServer() ? new TypeError(SAME_SERVER) : this.won(quorum, attempt);
       const beaten = no > votes.length - this.majority;
       const split = yes + no >= this.majority && (stragglersTimedOut || yes + pending < this.majority);
       if (!beaten && !split) return undefined;
@@ -102,11 +98,13 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
     return this.quorum(votes, (quorum) => {
       const answer = this.stillHeld(quorum);
       // With the majority confirmed, it spreads to servers that it missed or that have forgotten it.
-      for (const server of answer === 1 && lease > 0 && this.ballot?.owner === owner ? missing : []) {
+      const ballot = this.ballots.get(owner);
+      if (answer !== 1 || lease === 0 || !ballot) return answer;
+      for (const server of missing) {
         if (quorum.replies[server] !== 0) continue;
         missing.delete(server);
-        this.ballot!.votes[server]!.cancel();
-        this.ballot!.votes[server] = this.voters[server]!.attempt({ owner, lease });
+        ballot[server]!.cancel();
+        ballot[server] = this.voters[server]!.joinMajority(owner, lease);
       }
       return answer;
     });
@@ -120,10 +118,9 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
   }
 
   release(owner: string, kept: number, timeout: number): Exchange {
-    const ballot = this.ballot?.owner === owner ? this.ballot : undefined;
-    if (ballot) this.ballot = undefined;
     // A vote that is on the wire lands before its release. One that waits to be sent never leaves.
-    for (const vote of ballot?.votes ?? []) vote.cancel();
+    for (const vote of this.ballots.get(owner) ?? []) vote.cancel();
+    this.ballots.delete(owner);
     const votes = this.voters.map((voter) => voter.release(owner, kept, Math.min(timeout, RELEASE_TIMEOUT)));
     return this.quorum(votes, ({ replies, yes, no, pending, stragglersTimedOut }) => {
       // A release that was sent again finds nothing, because the first one worked.
@@ -134,13 +131,22 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
     });
   }
 
-  /** No server has noted it as a waiter, but others may be asleep because it released or withdrew quietly. */
-  leave(): void {
+  /** Others may be asleep because of its reservation, or because it released or withdrew quietly. */
+  leave(_owner: string, waitingSince: number): void {
+    this.unreserve(reservationId(waitingSince));
     for (const voter of this.voters) voter.leave();
   }
 
+  reserve(id: string): void {
+    for (const voter of this.voters) voter.reserve(id);
+  }
+
+  unreserve(id: string): void {
+    for (const voter of this.voters) voter.unreserve(id);
+  }
+
   channels(): Channel[] {
-    return this.voters.map(({ key, subscriber }) => ({ name: lockChannel(key), key, subscriber }));
+    return this.voters.flatMap((voter) => voter.channels());
   }
 
   private quorum(votes: Exchange[], decide: (quorum: Quorum) => number | Error | undefined): Quorum {
@@ -158,9 +164,16 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
     return servers.some((server, at) => server !== undefined && servers.indexOf(server) < at);
   }
 
+  private won({ no }: Quorum, { intent, waitingSince }: Attempt): number {
+    const hasReserved = intent === 'wait' ? no > 0 : intent !== 'try';
+    if (hasReserved) this.unreserve(reservationId(waitingSince));
+    return 1;
+  }
+
   /** Gives back the stray votes, and tells when to ask again. */
   private withdrawVotes(quorum: Quorum, { owner, intent }: Attempt): number {
     quorum.cancel();
+    this.ballots.delete(owner);
     const refusals: number[] = [];
     this.voters.forEach((voter, server) => {
       const reply = quorum.replies[server];

@@ -2,8 +2,10 @@ local TURN_TTL, JAVA_HEAD_START = '100', '3'
 
 -- Gives the turn to the first in line. `listeners` have just heard of the release on Redisson's channel.
 local function passTurn(turn, listeners)
-  local current = whoseTurn(turn)
-  if current == 'java' then
+  local current, reserved = whoseTurn(turn)
+  if reserved then
+    return
+  elseif current == 'java' then
     current = nil
   end
   local line = lineOf(turn)

@@ -11,7 +11,8 @@ local function lineOf(turn)
   return sibling('latchwork_line', turn)
 end
 
+-- Gives the client, if any, and whether the name has reservations instead.
 local function whoseTurn(turn)
   local client = try('get', turn)
-  return client and type(client) == 'string' and client
+  return type(client) == 'string' and client, type(client) == 'table'
 end
