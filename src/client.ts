@@ -51,8 +51,8 @@ export interface ClientOptions {
   /** How long any call rides out one outage before `RedisUnavailableError`. The default is 10 s. */
   outageTimeout?: Duration;
   /**
-   * How many replicas must have a grant or a renewal before it counts. The default, `'auto'`, is one wherever
-   * the primary has any. 0 turns it off.
+   * How many replicas must have a grant or a renewal before it counts. The default, `'auto'`, is all
+   * that work. 0 turns it off.
    */
   replicaAck?: 'auto' | number;
   /** The default for every exclusive lock, which is true. With false the holder waits like anyone else. */

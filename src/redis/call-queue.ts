@@ -3,7 +3,7 @@ import { now, setImmediate } from '../util/time.js';
 import { BATCH_SIZE } from './batching.js';
 import type { Call } from './call.js';
 import type { Connection } from './connection/connection.js';
-import { isPassing, withoutCommand } from './faults.js';
+import { ignoreLasting, withoutCommand } from './faults.js';
 import { type OnFailure, Pipeline, type PipelineSettings } from './pipeline.js';
 import type { Primary } from './topology/primary.js';
 
@@ -18,7 +18,7 @@ export class CallQueue {
   private pipeline: Pipeline | undefined;
   private scheduled = false;
   private readonly voidKeys = new Set<string>();
-  private lastFailure: { fault: Error; at: number } | undefined;
+  private lastFailure: { fault: Error; triedAt: number; at: number } | undefined;
 
   constructor(
     private readonly primary: Primary,
@@ -62,20 +62,22 @@ export class CallQueue {
   }
 
   private async connect(): Promise<void> {
-    const connection = this.primary.dial();
+    const triedAt = now();
+    let connection: Connection | undefined;
     this.connecting = true;
     try {
+      connection = this.primary.dial();
       await connection.ready;
-      await this.primary.handshake(connection);
+      await this.primary.handshake(connection, this.lastFailure?.triedAt ?? 0);
       await this.voidEarlierConnections(connection);
+      if (connection.fault) throw connection.fault;
     } catch (error) {
-      connection.end(withoutCommand(error as Error));
+      connection?.end(withoutCommand(error as Error));
+      this.connecting = false;
+      this.lastFailure = { fault: connection?.fault ?? (error as Error), triedAt, at: now() };
+      return this.fail(this.lastFailure.fault);
     }
     this.connecting = false;
-    if (connection.fault) {
-      this.lastFailure = { fault: connection.fault, at: now() };
-      return this.fail(connection.fault);
-    }
     const pipeline = (this.pipeline = new Pipeline(connection, this.primary, this.settings, this.onFailure));
     connection.onEnd = () => {
       for (const key of pipeline.voidKeys()) this.voidKeys.add(key);
@@ -87,14 +89,9 @@ export class CallQueue {
 
   /** Without this, a grant that was stuck in the network could land after it had been given back. */
   private async voidEarlierConnections(connection: Connection): Promise<void> {
-    await Promise.all(
-      [...this.voidKeys].map((key) =>
-        connection.send('set', [key, '1', 'px', VOID_TTL]).catch((error: Error) => {
-          // What refuses this for good (a slot that has moved, full memory) refuses the stuck batch too.
-          if (isPassing(error)) throw error;
-        }),
-      ),
-    );
+    // What refuses this for good (a slot that has moved, full memory) refuses the stuck batch too.
+    const setting = [...this.voidKeys].map((key) => connection.send('set', [key, '1', 'px', VOID_TTL]));
+    await Promise.all(setting.map((reply) => reply.catch(ignoreLasting)));
     this.voidKeys.clear();
   }
 }

@@ -22,6 +22,8 @@ export function replyOf<Reply>(exchange: Exchange<Reply>): Promise<Reply> {
 export class Call<Reply = unknown> implements Exchange<Reply>, Linked<Call> {
   sentAt = 0;
   firstSentAt = 0;
+  /** It ran, but the replicas did not confirm it: where, and when that copy was sent. */
+  lastRun: { readonly runId: string; readonly sentAt: number } | undefined;
   /** On the clock of `PendingCalls`. */
   expiresAt = 0;
   /** How long it may go on past `expiresAt`, because it met a pause. */

@@ -12,12 +12,30 @@ export function isReplyError(error: Error): boolean {
 }
 
 /** Redis answers, but what it would grant now could not be trusted. */
-export class Pause extends Error {}
+export class Pause extends Error {
+  constructor(
+    message: string,
+    /** The longest that it lasts on a healthy primary. That much does not count as an outage. */
+    readonly duration: number,
+  ) {
+    super(message);
+  }
+}
 
 /** Whether the same request may succeed a little later. */
 export function isPassing(error: Error): boolean {
   if (isReplyError(error)) return PASSING_REPLY.test(error.message);
   return !(error instanceof LastingFault) && !BAD_CERTIFICATE.test((error as { code?: string }).code ?? '');
+}
+
+/** Whether the server takes no writes until an operator has freed its memory or mended its disk. */
+export function refusesWrites(error: Error): boolean {
+  return isReplyError(error) && /\b(OOM|MISCONF)\b/.test(error.message);
+}
+
+/** For a command that the client can do without, but must send again after a passing fault. */
+export function ignoreLasting(error: Error): undefined {
+  if (isPassing(error)) throw error;
 }
 
 /** Whether the server has no such command, or keeps it from this user. */

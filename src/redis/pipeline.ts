@@ -12,6 +12,12 @@ import { writeKeys, writeRuns } from './scripts/encoder.js';
 import type { Program } from './scripts/script.js';
 import { tagOfSlot } from './slots.js';
 import type { Primary } from './topology/primary.js';
+import { type Replication, WAIT_TIMEOUT } from './topology/replication.js';
+
+/** How often a call that has already run is sent during a pause, which keeps its receipt from expiring. */
+const REFRESH_INTERVAL = 2000;
+/** Time spent behind another call's WAIT, and then in its own, is no outage for a call. */
+const WAIT_ALLOWANCE = 2 * WAIT_TIMEOUT;
 
 export interface PipelineSettings {
   readonly batching: Batching;
@@ -35,6 +41,7 @@ export class Pipeline {
   private readonly voidKey = `latchwork_void:${randomId()}`;
   private readonly unanswered = new List<Batch>();
   private readonly loaded = new Set<Program>();
+  private readonly replication: Replication;
   private currentWait: Promise<Error | undefined> | undefined;
   private nextWait: Promise<Error | undefined> | undefined;
 
@@ -43,7 +50,9 @@ export class Pipeline {
     private readonly primary: Primary,
     private readonly settings: PipelineSettings,
     private readonly onFailure: OnFailure,
-  ) {}
+  ) {
+    this.replication = primary.replication;
+  }
 
   get busy(): boolean {
     return this.unanswered.first !== undefined;
@@ -60,7 +69,7 @@ export class Pipeline {
       this.primary.checkIfDue(this.connection, time);
       const calls = queued.filter((call) => this.admit(call, time));
       const batches = this.settings.batching.group(calls).map((group) => this.write(group, time));
-      if (this.primary.acksNeeded > 0 && calls.some((call) => call.operation.durable)) {
+      if (this.replication.acksNeeded > 0 && calls.some((call) => call.operation.durable)) {
         const acknowledged = this.awaitReplicas();
         for (const batch of batches) batch.acknowledged = acknowledged;
       }
@@ -70,18 +79,24 @@ export class Pipeline {
   /** Whether the call may be sent now. If not, it has been dealt with. */
   private admit(call: Call, time: number): boolean {
     if (call.done) return false;
-    if (
-      call.sentAt > 0 &&
-      call.expiresAt < Infinity &&
-      time - call.firstSentAt > this.settings.resendWindow
-    ) {
-      // Its receipt may have expired, so it could take effect twice. Its caller must not run in mid-send.
+    if (call.sentAt > 0 && this.isStale(call, time)) {
+      // Later, since its caller must not run in the middle of sending.
       nextTick(() => call.reject(new RedisUnavailableError(call.objectName, call.fault)));
       return false;
     }
-    const pause = call.operation.durable ? this.primary.pause : undefined;
+    const { durable, grants } = call.operation;
+    const refreshing = call.lastRun !== undefined && time - call.sentAt > REFRESH_INTERVAL;
+    const pause =
+      (grants ? this.primary.restartPause(time) : undefined) ??
+      (durable && !refreshing ? this.replication.pause : undefined);
     if (pause) this.onFailure(call, pause);
     return !pause;
+  }
+
+  /** Whether the call's receipt may have expired on this server, so that it could take effect twice. */
+  private isStale({ expiresAt, firstSentAt, lastRun }: Call, time: number): boolean {
+    const writtenAt = lastRun && lastRun.runId === this.primary.runId ? lastRun.sentAt : firstSentAt;
+    return expiresAt < Infinity && time - writtenAt > this.settings.resendWindow;
   }
 
   private write(calls: Call[], time: number): Batch {
@@ -93,7 +108,11 @@ export class Pipeline {
     const single = calls.length === 1;
     const { program } = single ? operation : operation.script;
     const loaded = this.loaded.has(program);
-    if (!loaded) this.loaded.add(program);
+    if (!loaded) {
+      this.loaded.add(program);
+      // Through a proxy that keeps the socket open, NOSCRIPT is the first sign of a restart.
+      this.primary.check(this.connection, time);
+    }
     this.unanswered.push(batch);
     if (asking) this.connection.send('asking', []).catch(noop);
     const command = loaded ? ['evalsha', program.sha] : ['eval', program.source];
@@ -104,6 +123,7 @@ export class Pipeline {
     for (const call of calls) {
       call.sentAt = time;
       call.firstSentAt ||= time;
+      if (this.currentWait) call.extraTime ||= WAIT_ALLOWANCE;
     }
     this.connection.sendLong<unknown[]>(command).then(
       (replies) => this.deliver(batch, replies),
@@ -113,8 +133,10 @@ export class Pipeline {
   }
 
   private deliver(batch: Batch, replies: unknown[]): void {
+    // The INFO ahead of it may have shown that this is another server.
+    if (this.connection.fault) return this.failBatch(batch, this.connection.fault);
     this.unanswered.remove(batch);
-    const needsReplicas = this.primary.acksNeeded > 0 || this.primary.pause !== undefined;
+    const needsReplicas = this.replication.acksNeeded > 0 || this.replication.pause !== undefined;
     const unconfirmed: number[] = [];
     batch.calls.forEach((call, at) => {
       const reply = replies[at];
@@ -123,11 +145,15 @@ export class Pipeline {
       else call.resolve(reply);
     });
     if (unconfirmed.length === 0) return;
-    const { pause } = this.primary;
+    for (const at of unconfirmed) batch.calls[at]!.extraTime ||= WAIT_ALLOWANCE;
+    const { pause } = this.replication;
+    const { runId } = this.primary;
     void (batch.acknowledged ?? (pause ? Promise.resolve(pause) : this.awaitReplicas())).then((fault) => {
       for (const at of unconfirmed) {
-        if (fault) this.failCall(batch.calls[at]!, fault);
-        else batch.calls[at]!.resolve(replies[at]);
+        const call = batch.calls[at]!;
+        if (fault && runId) call.lastRun = { runId, sentAt: call.sentAt };
+        if (fault) this.failCall(call, fault);
+        else call.resolve(replies[at]);
       }
     });
   }
@@ -151,10 +177,10 @@ export class Pipeline {
     if (this.currentWait) {
       return (this.nextWait ??= this.currentWait.then(() => {
         this.nextWait = undefined;
-        return this.primary.pause ?? this.awaitReplicas();
+        return this.replication.pause ?? this.awaitReplicas();
       }));
     }
-    return (this.currentWait = this.primary.awaitReplicas(this.connection).then((fault) => {
+    return (this.currentWait = this.replication.awaitReplicas(this.connection).then((fault) => {
       this.currentWait = undefined;
       return fault;
     }));

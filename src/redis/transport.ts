@@ -7,18 +7,18 @@ import { CallQueue } from './call-queue.js';
 import { Call } from './call.js';
 import type { Connection } from './connection/connection.js';
 import { Dialer } from './connection/dialer.js';
-import { isPassing, LastingFault, Pause } from './faults.js';
+import { isPassing, LastingFault, Pause, refusesWrites } from './faults.js';
 import { PendingCalls } from './pending-calls.js';
 import type { PipelineSettings } from './pipeline.js';
 import { Retries } from './retries.js';
 import type { Operation } from './scripts/script.js';
 import { slotOf, tagOfSlot } from './slots.js';
 import { type RedisTarget, resolveTarget } from './target.js';
-import { Primary, type ReplicaAck } from './topology/primary.js';
+import { Primary, type PrimaryContext } from './topology/primary.js';
+import type { ReplicaAck } from './topology/replication.js';
+import { Restarts } from './topology/restarts.js';
 import type { Topology } from './topology/topology.js';
 
-/** With the default `outageTimeout`, this outlasts Cluster's default node timeout. */
-const PAUSE_ALLOWANCE = 10_000;
 const NOT_A_CLUSTER = 'the server is one node of a cluster: pass an ioredis Cluster as redis';
 
 export interface TransportSettings {
@@ -53,6 +53,7 @@ export class Transport {
   onPrimaryChange: () => void = noop;
   private readonly topology: Topology;
   private readonly pipelineSettings: PipelineSettings;
+  private readonly primaryContext: PrimaryContext;
   private readonly routes = new Map<string, Route>();
   private readonly pending = new PendingCalls();
   private readonly retries: Retries;
@@ -60,7 +61,7 @@ export class Transport {
 
   constructor(
     private readonly settings: TransportSettings,
-    private readonly warner: Warner,
+    warner: Warner,
   ) {
     this.dialer = new Dialer(settings.stallTimeout);
     const { topology, keyPrefix, db } = resolveTarget(
@@ -79,6 +80,14 @@ export class Transport {
       publishing: this.clustered ? 'sharded' : 'classic',
       keyPrefix: this.keyPrefix,
       resendWindow: settings.resendWindow,
+    };
+    const restarts = new Restarts(topology, this.keyPrefix);
+    this.primaryContext = {
+      replicaAck: settings.replicaAck,
+      topology,
+      restarts,
+      dialer: this.dialer,
+      warner,
     };
     this.retries = new Retries(topology, this.dialer, (call) => this.dispatch(call));
     topology.onChange = () => this.followPrimaries();
@@ -113,6 +122,14 @@ export class Transport {
     return this.routes.get(this.primaryOf(key) ?? '')?.primary.runId;
   }
 
+  /**
+   * How often this client has found the key's primary restarted, with or without its data, or replaced by a
+   * server that was not its replica. It rises before the first reply from the new server.
+   */
+  restarts(key: string): number {
+    return this.primaryContext.restarts.countOf(this.clustered ? slotOf(key) : 0);
+  }
+
   /** A hash tag that leads to each primary now known. */
   primaryTags(): string[] {
     return [...this.topology.primaries().values()].map(tagOfSlot);
@@ -140,13 +157,13 @@ export class Transport {
     const address = this.topology.primaryOf(call.slot);
     if (address === undefined) return this.retries.afterDiscovery(call);
     const { primary, queue, urgentQueue } = this.routeTo(address);
-    (call.operation.urgent && primary.acksNeeded > 0 ? urgentQueue : queue).push(call);
+    (call.operation.urgent && primary.replication.acksNeeded > 0 ? urgentQueue : queue).push(call);
   }
 
   private routeTo(address: string): Route {
     let route = this.routes.get(address);
     if (!route) {
-      const primary = new Primary(address, this.settings.replicaAck, this.topology, this.dialer, this.warner);
+      const primary = new Primary(address, this.primaryContext);
       const onFailure = (call: Call, fault: Error): void => this.recover(call, fault, address);
       const onDisconnect = (): void => void (this.closed || nextTick(this.onInterruption));
       const newQueue = (): CallQueue =>
@@ -180,8 +197,10 @@ export class Transport {
       const host = destination!.startsWith(':') ? address.slice(0, address.lastIndexOf(':')) : '';
       return this.routeTo(host + destination!).queue.push(call);
     }
-    if (!isPassing(fault)) return call.reject(new RedisUnavailableError(call.objectName, fault));
-    if (fault instanceof Pause && call.operation.givesBack) call.extraTime = PAUSE_ALLOWANCE;
+    if (!isPassing(fault) && !(call.operation.givesBack && refusesWrites(fault))) {
+      return call.reject(new RedisUnavailableError(call.objectName, fault));
+    }
+    if (fault instanceof Pause) call.extraTime = Math.max(call.extraTime, fault.duration);
     call.fault = fault;
     call.unbatched ||= code === 'TRYAGAIN';
     this.retries.afterDelay(call);

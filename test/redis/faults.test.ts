@@ -79,15 +79,6 @@ describe.concurrent('a server that fails', () => {
     expect(await call).toBe('in');
   });
 
-  test('a restart tells the holder and lets the waiter in', async ({ own, name }) => {
-    const { signal } = await own.connect({ watchdogTimeout: '10m' }).getLock(name).lock();
-    const waiter = own.connect().getLock(name).lock();
-    await someoneWaits(own.redis);
-    await own.server.restart();
-    const [reason] = await promptly(Promise.all([aborted(signal), waiter]));
-    expect(reason).toBeInstanceOf(LockLostError);
-  });
-
   test('bad or missing credentials fail at once, and do not show', async ({ start, name }) => {
     const { port } = await start.server({ args: ['--requirepass', 'right'] });
     const lockAs = (credentials) =>

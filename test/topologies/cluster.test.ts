@@ -229,9 +229,10 @@ describe.concurrent('a slot that migrates', () => {
       const [replica] = await cluster.replicasOf(target);
 
       await replica.server.pause();
-      expect(await failureOf(lock.lock())).toMatchObject(UNAVAILABLE);
+      const locking = lock.lock();
+      expect(await staysPending(locking, 2500)).toBe(true);
       await replica.server.resume();
-      await lock.lock();
+      await locking;
       expect(await callsOf(target, 'wait')).toBeGreaterThan(0);
     });
   }

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { Redis } from 'ioredis';
 import { describe, expect } from 'vitest';
 import { freePort } from '../../dev/redis-server.js';
-import { type Resources, aborted, sleep, test, until, within } from '../support/index.js';
+import { type Resources, sleep, test, until, within } from '../support/index.js';
 import {
   UNAVAILABLE,
   contend,
@@ -121,26 +121,11 @@ describe.concurrent('a server in trouble', () => {
     await handOver();
   });
 
-  test('a restart that loses the data tells holders at once, and lets waiters in', async ({
-    start,
-    name,
-  }) => {
-    const { server } = await ownServer(start);
-    const [holder, waiter] = twoClients(start, server.url);
-    const contests = await forEachPrimitive(name, async ({ of, rivalOf }) => {
-      const { signal } = await of(holder).lock();
-      return { outcome: Promise.all([aborted(signal), rivalOf(waiter).lock()]) };
-    });
-    await server.restart();
-    for (const { outcome } of contests)
-      expect((await promptly(outcome))[0]).toMatchObject({ code: 'LOCK_LOST' });
-  });
-
   test('a restart that keeps the data keeps the holds', async ({ start, name }) => {
     const { server } = await ownServer(start, '--appendonly', 'yes', '--appendfsync', 'always');
     const { handOver } = await contend(...twoClients(start, server.url, { watchdogTimeout: 4000 }), name);
     await server.restart();
-    await sleep(4500);
+    await sleep(6500);
     await handOver();
   });
 

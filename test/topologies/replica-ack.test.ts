@@ -69,9 +69,9 @@ describe.concurrent('a replica that lags or is frozen', () => {
     expect(await semaphore.availablePermits()).toBe(5);
   });
 
-  test('a grant that it does not acknowledge fails and is undone', async ({ start, name }) => {
+  test('a grant that it must acknowledge and does not fails, and is undone', async ({ start, name }) => {
     const { replica, url } = await replicated(start);
-    const client = start.client({ redis: url, outageTimeout: 2000 });
+    const client = start.client({ redis: url, replicaAck: 1, outageTimeout: 1000 });
     const store = start.own(new Store(url), ({ redis }) => redis.disconnect());
     await replica.server.pause();
     await forEachPrimitive(name, async ({ kind, of }) => {
@@ -88,7 +88,7 @@ describe.concurrent('a replica that lags or is frozen', () => {
     name,
   }) => {
     const { replica, url } = await replicated(start);
-    const client = start.client({ redis: url, outageTimeout: 1500 });
+    const client = start.client({ redis: url, replicaAck: 1, outageTimeout: 1500 });
     let runs = 0;
     const run = () => client.runOnce(name, { tick: TICK }, () => ++runs);
     await replica.server.pause();
@@ -153,7 +153,7 @@ describe.concurrent('WAIT follows a write on its own connection', () => {
       const parties = await Promise.all(
         attempts('warm-up').map(async ([, warmUp]) => {
           const proxy = await start.proxy(primary.port);
-          const client = start.client({ redis: proxy.url, outageTimeout: 2500 });
+          const client = start.client({ redis: proxy.url, replicaAck: 1, outageTimeout: 1500 });
           await warmUp(client);
           return { proxy, client };
         }),
@@ -197,13 +197,13 @@ describe.concurrent('the cost', () => {
     expect(await callsOf(primary, 'wait')).toBe(0);
   });
 
-  test("a number demands that many replicas, and 'auto' one", async ({ start, name }) => {
+  test("a number demands that many replicas, and 'auto' those that answer", async ({ start, name }) => {
     const { replica, url } = await replicated(start, { replicas: 2 });
     const strict = start.client({ redis: url, replicaAck: 2, outageTimeout: 2000 }).getLock(name);
     await strict.withLock(() => {});
     await replica.server.pause();
     expect(await failureOf(strict.lock())).toMatchObject(UNAVAILABLE);
-    await promptly(start.client({ redis: url }).getLock(name).lock());
+    await within(4000, start.client({ redis: url }).getLock(name).lock());
   });
 });
 
@@ -280,7 +280,7 @@ describe.concurrent('a plain address', () => {
   }
 });
 
-test('a release outwaits the doubt about a primary whose replica has died', async ({ start, name }) => {
+test('a release outwaits the pause after a replica has died', async ({ start, name }) => {
   const { replica, primary, url } = await replicated(start);
   const client = start.client({ redis: url, outageTimeout: 2000 });
   const warnings = warningsOf(client);

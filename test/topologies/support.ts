@@ -92,3 +92,6 @@ export async function callsOf({ admin }: Pick<RedisNode, 'admin'>, command: stri
   const stats = await admin.info('commandstats');
   return Number(new RegExp(`cmdstat_${command}:calls=(\\d+)`).exec(stats)?.[1] ?? 0);
 }
+
+/** The value or the error, for a call whose end the test does not wait for. */
+export const outcomeOf = (call: Promise<unknown>) => call.catch((error: unknown) => error);

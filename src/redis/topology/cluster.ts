@@ -1,15 +1,24 @@
 import type { NatMap, RedisOptions } from 'ioredis';
 import { noop } from '../../util/noop.js';
+import type { Connection } from '../connection/connection.js';
 import type { Dialer } from '../connection/dialer.js';
-import { firstAnswer } from '../faults.js';
+import { firstAnswer, Pause } from '../faults.js';
 import { SLOT_COUNT } from '../slots.js';
 import { endpointOf, identityOf, type ReplicaLoss, type Topology } from './topology.js';
 
 const NODES_ASKED = 3;
 const DEFAULT_NODE_TIMEOUT = 15_000;
+const MARGIN = 3000;
 
 type NodeReply = [host: string | null, port: number];
 type SlotRange = [first: number, last: number, primary: NodeReply, ...replicas: NodeReply[]];
+
+/** Whether most of the primaries that serve slots have answered this node's last ping. */
+async function reachesMajority(connection: Connection): Promise<boolean> {
+  const nodes = await connection.send<string>('cluster', ['nodes']).catch(() => '');
+  const primaries = [...nodes.matchAll(/^\S+ \S+ \S*master\S* \S+ (\d+) \d+ \d+ \S+ \d/gm)];
+  return primaries.filter(([, pingSentAt]) => pingSentAt === '0').length > primaries.length / 2;
+}
 
 /** The slot map of a Redis Cluster. */
 export class ClusterMap implements Topology {
@@ -19,7 +28,7 @@ export class ClusterMap implements Topology {
   onChange: () => void = noop;
   private readonly owners = new Array<string | undefined>(SLOT_COUNT).fill(undefined);
   private members: string[] = [];
-  private replicated = new Set<string>();
+  private replicaCounts = new Map<string, number>();
   private nextAsked = 0;
 
   constructor(
@@ -46,9 +55,10 @@ export class ClusterMap implements Topology {
 
   /** Asks a few nodes, different ones each time, and believes the first that answers. */
   async refresh(): Promise<void> {
-    const nodes = [...this.seeds, ...this.members.map((address) => this.optionsFor(address))];
-    const questions = Array.from({ length: Math.min(NODES_ASKED, nodes.length) }, () => {
-      const node = nodes[this.nextAsked++ % nodes.length]!;
+    const nodes = [...this.seeds, ...this.members];
+    const questions = Array.from({ length: Math.min(NODES_ASKED, nodes.length) }, async () => {
+      const next = nodes[this.nextAsked++ % nodes.length]!;
+      const node = typeof next === 'string' ? this.optionsFor(next) : next;
       return this.dialer.withConnection(node, async (connection) => {
         const ranges = await connection.send<SlotRange[]>('cluster', ['slots']);
         if (ranges.length === 0) throw new Error('the cluster has no slots assigned');
@@ -59,24 +69,37 @@ export class ClusterMap implements Topology {
     this.adopt(ranges, askedHost);
   }
 
-  /** A primary that is cut off from the majority stops taking writes within the node timeout. */
-  async rulesOutFailover({ address, connection, lostFor, hadReplicas }: ReplicaLoss): Promise<boolean> {
-    if (!hadReplicas && !this.replicated.has(address)) return true;
+  replicaCountOf(address: string): number {
+    return this.replicaCounts.get(address) ?? 0;
+  }
+
+  /**
+   * A primary that is cut off from the majority refuses writes once its pings have gone unanswered for the node
+   * timeout. It may send them up to half a timeout late, so until then it must show that they were answered.
+   */
+  async confirmPrimary({ address, connection, mostSeen, lostFor }: ReplicaLoss): Promise<Pause | undefined> {
+    if (mostSeen === 0 && this.replicaCountOf(address) === 0) return undefined;
     const [, setting] = await connection
       .send<string[]>('config', ['get', 'cluster-node-timeout'])
       .catch(() => []);
-    return lostFor > Number(setting ?? DEFAULT_NODE_TIMEOUT);
+    const timeout = Number(setting ?? DEFAULT_NODE_TIMEOUT);
+    if (lostFor > 1.5 * timeout || (lostFor > timeout && (await reachesMajority(connection))))
+      return undefined;
+    return new Pause(
+      "a replica does not answer, and may replace the primary within Cluster's node timeout",
+      1.5 * timeout + MARGIN,
+    );
   }
 
   private adopt(ranges: SlotRange[], askedHost: string): void {
     const members = new Set<string>();
     let changed = false;
-    this.replicated = new Set();
+    this.replicaCounts = new Map();
     for (const [first, last, ...nodes] of ranges) {
       const addresses = nodes.map(([host, port]) => `${host || askedHost}:${port}`);
       const primary = addresses[0]!;
       for (const address of addresses) members.add(address);
-      if (addresses.length > 1) this.replicated.add(primary);
+      this.replicaCounts.set(primary, addresses.length - 1);
       for (let slot = first; slot <= last; slot++) {
         changed ||= this.owners[slot] !== primary;
         this.owners[slot] = primary;

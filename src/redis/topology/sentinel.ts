@@ -3,8 +3,9 @@ import { noop } from '../../util/noop.js';
 import { now, sleep } from '../../util/time.js';
 import type { Connection } from '../connection/connection.js';
 import type { Dialer } from '../connection/dialer.js';
-import { firstAnswer } from '../faults.js';
+import { firstAnswer, type Pause } from '../faults.js';
 import { fieldsOf } from '../replies.js';
+import { highest, isDown, objectionTo, type Opinion, upToDate } from './sentinel-opinions.js';
 import { addressOf, endpointOf, identityOf, type ReplicaLoss, type Topology } from './topology.js';
 
 /** How long a round of questions waits for the rest once one sentinel has answered. */
@@ -12,18 +13,6 @@ const STRAGGLER_WAIT = 250;
 const RESUBSCRIBE_BACKOFF = { minTimeout: 250, maxTimeout: 1000, unref: true };
 /** An older epoch is ignored, unless no newer one has been heard for this long: then Sentinel was set up anew. */
 const EPOCH_MEMORY = 10_000;
-
-/** What one sentinel says about the primary. */
-interface Opinion {
-  readonly primary: string;
-  readonly state: Map<string, string>;
-  /** Whether it can reach a replica, which it could promote. */
-  readonly seesReplica: boolean;
-}
-
-function isDown(state: Map<string, string>): boolean {
-  return state.get('flags')!.includes('_down');
-}
 
 /** Follows the primary that Sentinel names, and hears of a failover as it happens. */
 export class Sentinels implements Topology {
@@ -33,6 +22,7 @@ export class Sentinels implements Topology {
   readonly confirmationTtl = 2000;
   onChange: () => void = noop;
   private primary: string | undefined;
+  private replicaCount = 0;
   private epoch = { value: 0, heardAt: 0 };
   private readonly sentinels = new Map<string, RedisOptions>();
   /** For each sentinel, the connection that listens for its failovers. */
@@ -65,36 +55,26 @@ export class Sentinels implements Topology {
   }
 
   async refresh(): Promise<void> {
-    const epochOf = ({ state }: Opinion): number => Number(state.get('config-epoch'));
-    const [newest] = (await this.poll()).sort((a, b) => epochOf(b) - epochOf(a));
+    const current = upToDate(await this.poll());
+    const epoch = highest(current, 'config-epoch');
+    const { primary } = current[0]!;
     for (const [address, options] of this.sentinels) {
       if (!this.listeners.has(address))
         void this.dialer.retry(() => this.listen(address, options), RESUBSCRIBE_BACKOFF);
     }
-    if (epochOf(newest!) < this.epoch.value && now() - this.epoch.heardAt < EPOCH_MEMORY) return;
-    this.epoch = { value: epochOf(newest!), heardAt: now() };
-    if (newest!.primary === this.primary) return;
-    this.primary = newest!.primary;
+    if (epoch < this.epoch.value && now() - this.epoch.heardAt < EPOCH_MEMORY) return;
+    this.epoch = { value: epoch, heardAt: now() };
+    if (primary === this.primary) return;
+    this.primary = primary;
     this.onChange();
   }
 
-  async rulesOutFailover({ address, lostFor, hadReplicas }: ReplicaLoss): Promise<boolean> {
-    const opinions = await this.poll();
-    // While its replica is being promoted, only the sentinel that leads the failover knows.
-    const disputed = opinions.some(
-      ({ primary, state }) => primary !== address || state.get('flags')!.includes('failover_in_progress'),
-    );
-    if (disputed) return false;
-    if (!hadReplicas && opinions.every(({ state }) => state.get('num-slaves') === '0')) return true;
-    // A sentinel that has not reached it since it lost the replica may be about to replace it.
-    const witnesses = opinions.filter(
-      ({ state, seesReplica }) =>
-        !isDown(state) &&
-        (!(hadReplicas || seesReplica) || Number(state.get('last-ok-ping-reply')) < lostFor),
-    );
-    const voters = new Set(witnesses.map(({ state }) => state.get('sentinel-id'))).size;
-    const total = 1 + Math.max(...opinions.map(({ state }) => Number(state.get('num-other-sentinels'))));
-    return voters > total / 2;
+  replicaCountOf(): number {
+    return this.replicaCount;
+  }
+
+  async confirmPrimary(loss: ReplicaLoss): Promise<Pause | undefined> {
+    return objectionTo(loss, await this.poll(), this.options.name);
   }
 
   /** A connection that only listens would never notice a half-open socket. An unanswered PING ends it. */
@@ -127,7 +107,9 @@ export class Sentinels implements Topology {
       Promise.allSettled([...questions, ...askTheRest()]),
       sleep(STRAGGLER_WAIT, undefined, { ref: false }),
     ]);
-    return [...opinions.values()];
+    const answers = [...opinions.values()];
+    this.replicaCount = highest(upToDate(answers), 'num-slaves');
+    return answers;
   }
 
   private async ask(sentinel: Connection, address: string): Promise<Opinion> {
@@ -142,14 +124,18 @@ export class Sentinels implements Topology {
       sentinel.send<string>('sentinel', ['myid']).catch(() => address),
     ]);
     for (const peer of updateSentinels ? peers.map(fieldsOf) : []) {
-      if (!peer.get('flags')!.includes('disconnected')) {
+      if (peer.get('flags')!.includes('disconnected')) continue;
+      try {
         this.add(endpointOf(`${peer.get('ip')}:${peer.get('port')}`, natMap));
+      } catch {
+        // A peer that natMap fails for is out of reach, which must not cost us this sentinel's answer.
       }
     }
     return {
       primary: `${host}:${port}`,
-      state: fieldsOf(stateReply).set('sentinel-id', id),
-      seesReplica: !replicas.map(fieldsOf).every(isDown),
+      sentinelId: id,
+      state: fieldsOf(stateReply),
+      replicasUp: replicas.filter((replica) => !isDown(fieldsOf(replica))).length,
     };
   }
 

@@ -1,14 +1,16 @@
 import type { NatMap, RedisOptions } from 'ioredis';
 import type { Connection } from '../connection/connection.js';
+import { LastingFault, type Pause } from '../faults.js';
 
-/** A primary that has no replica online. */
+/** A primary with no replica that acknowledges writes, or with fewer than could be promoted. */
 export interface ReplicaLoss {
   readonly address: string;
   readonly connection: Connection;
-  /** For how long this client has seen it without one, in milliseconds. */
+  readonly acknowledging: number;
+  /** The most replicas that this client ever saw acknowledge. */
+  readonly mostSeen: number;
+  /** Milliseconds since this client noticed the latest loss. */
   readonly lostFor: number;
-  /** Whether this client ever saw it with one. */
-  readonly hadReplicas: boolean;
 }
 
 /** Knows which server is the primary for a key. */
@@ -24,9 +26,11 @@ export interface Topology {
   primaries(): Map<string, number>;
   optionsFor(address: string): RedisOptions;
   refresh(): Promise<void>;
-  /** Whether it is ruled out that this primary was cut off and replaced. */
-  rulesOutFailover(loss: ReplicaLoss): Promise<boolean>;
-  /** For how long that answer holds, from when it was asked for. */
+  /** How many replicas of this primary the deployment has on record. */
+  replicaCountOf(address: string): number;
+  /** Gives the reason to pause, unless it is ruled out that this primary was cut off and replaced. */
+  confirmPrimary(loss: ReplicaLoss): Promise<Pause | undefined>;
+  /** For how long a confirmation holds, from when it was asked for. */
   readonly confirmationTtl: number;
   /** Called about once a second while there is traffic. */
   probe?(): void;
@@ -43,9 +47,14 @@ export function identityOf(servers: RedisOptions[]): string {
     .join();
 }
 
-/** Where to connect for an address that a server announced. */
+/** Where to connect for an address that a server announced. Throws if the user's `natMap` is at fault. */
 export function endpointOf(address: string, natMap: NatMap | undefined): { host: string; port: number } {
-  const mapped = typeof natMap === 'function' ? natMap(address) : natMap?.[address];
   const colon = address.lastIndexOf(':');
-  return mapped ?? { host: address.slice(0, colon), port: Number(address.slice(colon + 1)) };
+  try {
+    const mapped = typeof natMap === 'function' ? natMap(address) : natMap?.[address];
+    if (mapped && !(mapped.host && mapped.port)) throw new TypeError('it must give { host, port } or null');
+    return mapped || { host: address.slice(0, colon), port: Number(address.slice(colon + 1)) };
+  } catch (cause) {
+    throw new LastingFault(`natMap failed for ${address}: ${String(cause)}`, { cause });
+  }
 }
