@@ -6,6 +6,8 @@ import { promptly, take } from '../support/primitives.js';
 const KINDS = {
   plain: (client, name) => client.getLock(name),
   fenced: (client, name) => client.getFencedLock(name),
+  fair: (client, name) => client.getFairLock(name),
+  write: (client, name) => client.getReadWriteLock(name).writeLock(),
 };
 
 /** Has each lock taken over and over, and counts the holds. */

@@ -90,14 +90,23 @@ local function wake(channel, waiter)
   end
 end
 
-function ops.acquire(key, owner, lease, channel, intent)
-  if call('exists', key, (sideKeys())) > 0 then
+function ops.acquire(key, owner, lease, channel, intent, turn, rank)
+  if mayExist(key, key, (sideKeys()), turn) then
     local ttl = exclusiveTtl(key)
     if ttl and retake(key, owner, lease) then
       return 1
     end
     local first, deadline, changed = firstInQueue()
-    if ttl or (first and first ~= owner) then
+    local reservedFor, goesFirst
+    if not ttl then
+      reservedFor, goesFirst = reservedForOther(turn, intent, rank)
+    end
+    -- A waiter that holds another lock must neither be held back nor overtake, so the reservations give way.
+    if goesFirst and intent ~= 'try' then
+      try('del', turn)
+      changed, goesFirst = true, false
+    end
+    if ttl or reservedFor or (first and first ~= owner and not goesFirst) then
       if changed and not ttl then
         wake(channel, first)
       end
@@ -107,9 +116,11 @@ function ops.acquire(key, owner, lease, channel, intent)
       end
       -- Only the first can use the end of the lease.
       local isNext = not first or first == owner
-      return askAgain(not ttl and deadline - millis() or isNext and ttl or nil)
+      return askAgain(reservedFor or not ttl and deadline - millis() or isNext and ttl or nil)
     end
-    dropWaiter(owner)
+    if first == owner then
+      dropWaiter(owner)
+    end
     dropSomeDead()
     keepQueue()
   end

@@ -1,7 +1,8 @@
 import type { Exchange } from '../../redis/call.js';
 import { tagged } from '../../redis/keys.js';
-import { PUBLISH } from '../../redis/scripts/parts.js';
+import { ANY_EXISTS, PUBLISH } from '../../redis/scripts/parts.js';
 import { luaPart, Script } from '../../redis/scripts/script.js';
+import { RESERVATIONS, withRank } from '../../waiting/line/reservations.js';
 import type { Attempt, Channel, Traits } from '../../waiting/primitive.js';
 import type { LockServices } from '../hash/admin.js';
 import { HashLock } from '../hash/hash-lock.js';
@@ -11,7 +12,7 @@ import type { RLock } from '../rlock.js';
 import fairLock from './fair-lock.lua';
 
 const script = new Script();
-const PART = luaPart(fairLock, PUBLISH, HASH, HEARTBEATS);
+const PART = luaPart(fairLock, ANY_EXISTS, RESERVATIONS, PUBLISH, HASH, HEARTBEATS);
 const ACQUIRE = script.operation('acquire', PART, { grants: true });
 const RELEASE = script.operation('release', PART, { givesBack: true });
 const LEAVE = script.operation('leave', PART);
@@ -28,8 +29,13 @@ export class FairPrimitive extends HashLock {
     super(services, TRAITS, name);
   }
 
-  attempt({ owner, lease, intent }: Attempt): Exchange {
-    return this.run(ACQUIRE, this.keys(), [owner, String(lease), this.channel, intent]);
+  attempt(attempt: Attempt): Exchange {
+    const { owner, lease, intent } = attempt;
+    return this.run(
+      ACQUIRE,
+      this.keys(),
+      withRank([owner, String(lease), this.channel, intent, this.turn], attempt),
+    );
   }
 
   release(owner: string, _kept: number, timeout: number): Exchange {

@@ -18,10 +18,10 @@ local function dropWaiter(waiter)
   call('zrem', order, waiter)
 end
 
--- Gives whether anyone waits, and the first writer among them.
-local function waiting()
+-- Gives whether anyone may be waiting or have reserved, and the first waiting writer.
+local function waiting(key, turn)
   local _, order, heartbeats = sideKeys()
-  if call('exists', order) == 0 then
+  if not mayExist(key, order, turn) then
     return false
   end
   repeat

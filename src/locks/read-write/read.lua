@@ -1,12 +1,17 @@
 -- `writer` is the field of the caller's own write hold, if it has one.
-function ops.acquireRead(key, owner, lease, intent, writer)
+function ops.acquireRead(key, owner, lease, intent, writer, turn, rank)
   local marker, order = sideKeys()
   local ttl, mode = readWriteState(key)
-  local anyWaiting, firstWriter = waiting()
+  local anyWaiting, firstWriter = waiting(key, turn)
   local entitled = mode and (call('hexists', key, owner) == 1 or call('hexists', key, writer) == 1)
-  local heldBack = firstWriter and call('zscore', order, owner) ~= ADMITTED
-  if not entitled and (mode == 'write' or heldBack) then
+  if not entitled and mode == 'write' then
     return refuse(owner, WAITING, intent, ttl)
+  end
+  if not entitled and anyWaiting and call('zscore', order, owner) ~= ADMITTED then
+    local reservedFor, goesFirst = reservedForOther(turn, intent, rank)
+    if reservedFor or (firstWriter and not goesFirst) then
+      return refuse(owner, WAITING, intent, reservedFor or ttl)
+    end
   end
   if anyWaiting then
     dropWaiter(owner)

@@ -4,9 +4,10 @@ import type { Grant, GrantHold } from '../../leases/grant.js';
 import type { Flow } from '../../ownership/index.js';
 import type { Exchange } from '../../redis/call.js';
 import { tagged } from '../../redis/keys.js';
-import { PUBLISH } from '../../redis/scripts/parts.js';
+import { ANY_EXISTS, PUBLISH } from '../../redis/scripts/parts.js';
 import { luaPart, Script } from '../../redis/scripts/script.js';
 import { noop } from '../../util/noop.js';
+import { RESERVATIONS, withRank } from '../../waiting/line/reservations.js';
 import type { Attempt, Channel, Traits } from '../../waiting/primitive.js';
 import type { LockServices } from '../hash/admin.js';
 import { HashLock } from '../hash/hash-lock.js';
@@ -17,7 +18,7 @@ import read from './read.lua';
 import write from './write.lua';
 
 const script = new Script();
-const SHARED = luaPart(readWriteLock, PUBLISH, HASH, HEARTBEATS, READERS);
+const SHARED = luaPart(readWriteLock, ANY_EXISTS, RESERVATIONS, PUBLISH, HASH, HEARTBEATS, READERS);
 const READ = luaPart(read, SHARED);
 const WRITE = luaPart(write, SHARED);
 const ACQUIRE_READ = script.operation('acquireRead', READ, { grants: true });
@@ -80,13 +81,10 @@ export class WritePrimitive extends ReadWriteSide {
     super(services, WRITE_TRAITS, name, 'write');
   }
 
-  attempt({ owner, lease, intent }: Attempt): Exchange {
-    return this.run(ACQUIRE_WRITE, this.allKeys(owner), [
-      owner,
-      String(lease),
-      intent,
-      this.store.ids.client,
-    ]);
+  attempt(attempt: Attempt): Exchange {
+    const { owner, lease, intent } = attempt;
+    const args = [owner, String(lease), intent, this.store.ids.client, this.turn];
+    return this.run(ACQUIRE_WRITE, this.allKeys(owner), withRank(args, attempt));
   }
 
   release(owner: string, kept: number, timeout: number): Exchange {
@@ -111,11 +109,12 @@ export class ReadPrimitive extends ReadWriteSide {
     super(services, READ_TRAITS, name, 'read');
   }
 
-  attempt({ owner, lease, intent, flow }: Attempt): Exchange {
+  attempt(attempt: Attempt): Exchange {
+    const { owner, lease, intent, flow } = attempt;
     const writer = this.holdOnOtherSide(flow)?.grant;
     if (writer) (writer.primitive as WritePrimitive).readingOwner = writer.owner;
-    const args = [owner, String(lease), intent, writer ? `${writer.owner}:write` : ''];
-    return this.run(ACQUIRE_READ, this.allKeys(owner), args);
+    const args = [owner, String(lease), intent, writer ? `${writer.owner}:write` : '', this.turn];
+    return this.run(ACQUIRE_READ, this.allKeys(owner), withRank(args, attempt));
   }
 
   override renew(owner: string, lease: number, timeout: number): Exchange {

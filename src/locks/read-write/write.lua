@@ -1,4 +1,4 @@
-function ops.acquireWrite(key, owner, lease, intent, client)
+function ops.acquireWrite(key, owner, lease, intent, client, turn, rank)
   local _, order = sideKeys()
   local field = owner .. ':write'
   local ttl, mode = readWriteState(key)
@@ -11,11 +11,15 @@ function ops.acquireWrite(key, owner, lease, intent, client)
       ttl = settleReaders(key, owner)
     end
   end
-  local anyWaiting, firstWriter = waiting()
+  local anyWaiting, firstWriter = waiting(key, turn)
   local readersFirst = anyWaiting and call('zcount', order, ADMITTED, ADMITTED) > 0
-  local writerFirst = firstWriter and firstWriter ~= client and intent ~= 'try' and intent ~= 'keep'
-  if ttl or readersFirst or writerFirst then
-    return refuse(client, digits(micros()), intent, ttl)
+  local reservedFor, goesFirst
+  if anyWaiting and not ttl then
+    reservedFor, goesFirst = reservedForOther(turn, intent, rank)
+  end
+  local writerFirst = firstWriter and firstWriter ~= client and yields(intent, rank) and not goesFirst
+  if ttl or reservedFor or readersFirst or writerFirst then
+    return refuse(client, digits(micros()), intent, ttl or reservedFor)
   end
   if anyWaiting then
     dropWaiter(client)
