@@ -23,6 +23,15 @@ export default defineConfig({
       {
         extends: true,
         test: {
+          name: 'servers',
+          include: ['test/servers/*.test.ts'],
+          fileParallelism: false,
+          maxConcurrency: 16,
+        },
+      },
+      {
+        extends: true,
+        test: {
           name: 'interop',
           include: ['test/interop/*.test.ts'],
           globalSetup: 'test/interop/support/build-driver.ts',
@@ -51,7 +60,7 @@ export default defineConfig({
         test: {
           name: 'unit',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/{ownership/libraries,topologies,interop,package}/**'],
+          exclude: ['test/{ownership/libraries,topologies,servers,interop,package}/**'],
         },
       },
     ],

@@ -33,6 +33,7 @@ import {
 } from './patterns/run-once/run-once.js';
 import type { SingleFlightOptions } from './patterns/single-flight/options.js';
 import { SingleFlights, type Work } from './patterns/single-flight/single-flight.js';
+import type { CredentialsProvider } from './redis/connection/login.js';
 import type { RedisTarget } from './redis/target.js';
 import { CountDownLatch } from './sync/latch/latch.js';
 import { PermitExpirableSemaphore } from './sync/semaphore/expirable-semaphore.js';
@@ -44,6 +45,8 @@ import { type Services, startServices, stopServices } from './waiting/services.j
 export interface ClientOptions {
   /** Where Redis is. The default is the local server. */
   redis?: RedisTarget;
+  /** Called for each new connection, for a password that changes, such as a cloud's token. */
+  credentials?: CredentialsProvider;
   /** Goes before every name. With none, the lock `x` is the key `x`, as in Redisson. */
   keyPrefix?: string;
   /** The lease of a hold that gives no `leaseTime`, renewed every third of it. The default is 30 s. */
@@ -86,6 +89,7 @@ export class Client extends EventEmitter<ClientEvents> {
       throw new TypeError('Pass the URL as an option: createClient({ redis: url })');
     checkOptions(options, [
       'redis',
+      'credentials',
       'keyPrefix',
       'watchdogTimeout',
       'outageTimeout',
@@ -94,10 +98,15 @@ export class Client extends EventEmitter<ClientEvents> {
     ]);
     const { redis = {}, keyPrefix = '', replicaAck = 'auto', reentrant = true } = options;
     const { watchdogTimeout = '30s', outageTimeout = '10s' } = options;
+    const { credentials } = options;
+    // Not left to the general check either.
+    if (credentials !== undefined && typeof credentials !== 'function')
+      throw new TypeError('credentials must be a function that gives { username?, password }');
     if (typeof keyPrefix !== 'string') throw new TypeError('keyPrefix must be a string');
     this.#reentrant = checkBoolean(reentrant, 'reentrant');
     const settings = {
       redis,
+      credentials,
       keyPrefix: keyPrefix && checkName(keyPrefix),
       watchdogTimeout: checkLease(watchdogTimeout, 'watchdogTimeout'),
       outageTimeout: checkLease(outageTimeout, 'outageTimeout'),

@@ -36,6 +36,8 @@ export {
 export type { RunOnceOptions, RunOnceResult } from './patterns/run-once/run-once.js';
 export { Idempotent, type IdempotentOptions } from './patterns/single-flight/idempotent.js';
 export type { SingleFlightOptions } from './patterns/single-flight/options.js';
+export type { Credentials, CredentialsProvider } from './redis/connection/login.js';
+export type { NodeRedisClient, NodeRedisOptions } from './redis/templates/node-redis.js';
 export type { RedisTarget } from './redis/target.js';
 export type { CountDownLatch } from './sync/latch/latch.js';
 export type { PermitExpirableSemaphore } from './sync/semaphore/expirable-semaphore.js';

@@ -70,7 +70,7 @@ export class Subscriber {
     const id = `${address} ${sharded}`;
     let group = this.groups.get(id);
     if (!group) {
-      group = new Subscriptions(address, sharded, this.transport, (refused) =>
+      group = new Subscriptions(address, sharded, this.transport, this.warner, (refused) =>
         this.fallBack(refused, sharded),
       );
       this.groups.set(id, group);

@@ -1,11 +1,15 @@
 import { nextTick } from 'node:process';
+import type { Warner } from '../events.js';
 import type { Connection } from '../redis/connection/connection.js';
+import { isLoginFailure } from '../redis/connection/login.js';
 import { isForbidden } from '../redis/faults.js';
 import type { Transport } from '../redis/transport.js';
 import { noop } from '../util/noop.js';
+import { sleep } from '../util/time.js';
 import type { Topic } from './topic.js';
 
 const BACKOFF = { minTimeout: 25, maxTimeout: 100 };
+const LOGIN_PAUSE = 400;
 
 /** The topics that share one connection to a primary. It reconnects and resubscribes for as long as it has any. */
 export class Subscriptions {
@@ -20,6 +24,7 @@ export class Subscriptions {
     readonly address: string,
     private readonly sharded: boolean,
     private readonly transport: Pick<Transport, 'dial' | 'dialer' | 'discover'>,
+    private readonly warner: Warner,
     private readonly onRefusal: (topic: Topic) => void,
   ) {}
 
@@ -60,8 +65,21 @@ export class Subscriptions {
       // Waiters try again now, which is also how they learn of an outage.
       for (const topic of this.topics.values()) topic.deliver();
     }
+    if (isLoginFailure(connection.fault!)) await this.pollOnce(connection.fault!);
     if (this.topics.size > 0) this.transport.discover();
     throw connection.fault!;
+  }
+
+  /** The command connection logged in earlier and still works, so nothing else would show this fault. */
+  private async pollOnce(fault: Error): Promise<void> {
+    this.warner.warnOnce({
+      code: 'PUBSUB_LOGIN_FAILED',
+      message:
+        `The connection for subscriptions cannot log in (${fault.message}), so waiters poll and wake late, and ` +
+        'calls will fail after the next reconnection. If the password changes, pass credentials to createClient.',
+    });
+    await sleep(LOGIN_PAUSE, undefined, { ref: false });
+    for (const topic of this.topics.values()) topic.deliver();
   }
 
   private subscribe(topic: Topic): void {

@@ -1,78 +1,82 @@
-import { type Cluster, type ClusterNode, Redis, type RedisOptions } from 'ioredis';
+import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import type { Warner } from '../events.js';
-import { ClusterMap } from './topology/cluster.js';
+import type { ConnectionOptions } from './connection/connection.js';
 import type { Dialer } from './connection/dialer.js';
+import { type CredentialsProvider, Login } from './connection/login.js';
+import { fromIoredis, fromIoredisCluster, fromIoredisOptions } from './templates/ioredis.js';
+import {
+  fromNodeRedis,
+  fromNodeRedisOptions,
+  isNodeRedisOptions,
+  type NodeRedisClient,
+  type NodeRedisOptions,
+} from './templates/node-redis.js';
+import { badTarget, parseUrl, type ServerTemplate, type Template } from './templates/template.js';
+import { ClusterMap } from './topology/cluster.js';
 import { Sentinels } from './topology/sentinel.js';
 import { SingleAddress } from './topology/single.js';
 import type { Topology } from './topology/topology.js';
 
 /**
- * Where Redis is: a URL, ioredis options (for Sentinel too), or an ioredis instance. An instance is only a
+ * Where Redis is: a URL, or a client or the options of ioredis (for Sentinel too) or node-redis. A client is only a
  * template, and is never used or closed.
  */
-export type RedisTarget = string | RedisOptions | Redis | Cluster;
+export type RedisTarget = string | RedisOptions | Redis | Cluster | NodeRedisOptions | NodeRedisClient;
+
+export interface TargetSettings {
+  readonly redis: RedisTarget;
+  readonly credentials?: CredentialsProvider;
+  readonly outageTimeout: number;
+}
 
 export interface Target {
   readonly topology: Topology;
-  /** ioredis's own `keyPrefix`. */
+  /** The template's own `keyPrefix`. */
   readonly keyPrefix: string;
   readonly db: number;
 }
 
-// The value is left out of the message because it may hold a password.
-const BAD_TARGET =
-  'redis must be a redis:// or rediss:// URL, the path of a socket, ioredis options, or an ioredis Redis or Cluster';
+const ADDRESS_KEYS = ['host', 'port', 'path', 'sentinels', 'url', 'socket', 'rootNodes'];
 
-/** Lets ioredis parse an address and fill in its defaults, without connecting. */
-function parse(address: ClusterNode | RedisOptions, defaults: RedisOptions = {}): RedisOptions {
-  const options = { ...defaults, lazyConnect: true } as const;
-  try {
-    if (typeof address === 'string') return new Redis(address, options).options;
-    if (typeof address === 'number') return new Redis(address, options).options;
-    return new Redis({ ...options, ...address, lazyConnect: true }).options;
-  } catch {
-    throw new TypeError(BAD_TARGET);
-  }
+/** An instance of some class counts only if it has an address of its own. A promise, say, has no keys at all. */
+function isOptions(target: object): boolean {
+  const prototype: unknown = Object.getPrototypeOf(target);
+  // Not compared with Object.prototype, of which Jest's sandbox has another.
+  const isPlain = prototype === null || Object.getPrototypeOf(prototype) === null;
+  return isPlain || ADDRESS_KEYS.some((key) => Object.hasOwn(target, key));
 }
 
-function optionsOf(target: Exclude<RedisTarget, Cluster>): RedisOptions {
-  if (typeof target === 'string') {
-    if (!/^(rediss?:\/\/|\/)/.test(target)) throw new TypeError(BAD_TARGET);
-    return parse(target);
-  }
-  if (typeof target !== 'object' || target === null) throw new TypeError(BAD_TARGET);
+function templateOf(target: RedisTarget): Template {
+  if (typeof target !== 'object' || target === null) return { options: parseUrl(target) };
+  if ('then' in target) throw new TypeError('redis is a promise: await it first');
   // Not `instanceof`: the application's ioredis may be another copy than ours.
-  if ('isCluster' in target) return { ...target.options, db: target.condition?.select ?? target.options.db };
-  // Another driver's client, or its `url` option, would otherwise silently mean localhost.
-  if (Array.isArray(target) || ['url', 'href', 'connect'].some((field) => field in target)) {
-    throw new TypeError(BAD_TARGET);
-  }
-  if (target.sentinels && !(target.sentinels.length > 0 && target.name)) {
-    throw new TypeError('Sentinel options need a name and at least one sentinel');
-  }
-  return parse(target);
+  if ('isCluster' in target)
+    return target.isCluster ? fromIoredisCluster(target as Cluster) : fromIoredis(target as Redis);
+  if ('isOpen' in target) return fromNodeRedis(target as object);
+  if (!isOptions(target)) throw badTarget();
+  return isNodeRedisOptions(target) ? fromNodeRedisOptions(target as object) : fromIoredisOptions(target);
 }
 
-function isCluster(target: RedisTarget): target is Cluster {
-  return (target as Cluster | null)?.isCluster === true;
+function withLogin(
+  { options, readLogin }: ServerTemplate,
+  provider?: CredentialsProvider,
+): ConnectionOptions {
+  if (provider) return { ...options, login: Login.provided(provider, options.username) };
+  return readLogin ? { ...options, login: new Login(readLogin) } : options;
 }
 
-export function resolveTarget(
-  target: RedisTarget,
-  dialer: Dialer,
-  outageTimeout: number,
-  warner: Warner,
-): Target {
-  if (isCluster(target)) {
-    const { redisOptions, natMap, keyPrefix = '' } = target.options;
-    const { startupNodes } = target as unknown as { startupNodes: ClusterNode[] };
-    if (!(startupNodes?.length > 0)) throw new TypeError('The Cluster needs at least one startup node');
-    const seeds = startupNodes.map((node) => parse(node, redisOptions));
-    return { topology: new ClusterMap(seeds, natMap, dialer), keyPrefix: String(keyPrefix), db: 0 };
+export function resolveTarget(settings: TargetSettings, dialer: Dialer, warner: Warner): Target {
+  const template = templateOf(settings.redis);
+  if ('seeds' in template) {
+    const { natMap, keyPrefix } = template;
+    const seeds = template.seeds.map((seed) => withLogin(seed, settings.credentials));
+    if (seeds.length === 0) throw new TypeError('The Cluster needs at least one startup node');
+    // Valkey 9 has databases in a cluster too. Every node is dialled with the first seed's settings.
+    return { topology: new ClusterMap(seeds, natMap, dialer), keyPrefix, db: seeds[0]!.db ?? 0 };
   }
-  const options = optionsOf(target);
+  const options = withLogin(template, settings.credentials);
   const topology = options.sentinels
     ? new Sentinels({ ...options, name: options.name! }, dialer)
-    : new SingleAddress(options, outageTimeout, warner);
+    : new SingleAddress(options, settings.outageTimeout, warner);
   return { topology, keyPrefix: String(options.keyPrefix ?? ''), db: options.db ?? 0 };
 }

@@ -13,7 +13,7 @@ import type { PipelineSettings } from './pipeline.js';
 import { Retries } from './retries.js';
 import type { Operation } from './scripts/script.js';
 import { slotOf, tagOfSlot } from './slots.js';
-import { type RedisTarget, resolveTarget } from './target.js';
+import { resolveTarget, type TargetSettings } from './target.js';
 import { Primary, type PrimaryContext } from './topology/primary.js';
 import type { ReplicaAck } from './topology/replication.js';
 import { Restarts } from './topology/restarts.js';
@@ -21,9 +21,7 @@ import type { Topology } from './topology/topology.js';
 
 const NOT_A_CLUSTER = 'the server is one node of a cluster: pass an ioredis Cluster as redis';
 
-export interface TransportSettings {
-  readonly redis: RedisTarget;
-  readonly outageTimeout: number;
+export interface TransportSettings extends TargetSettings {
   readonly keyPrefix: string;
   readonly stallTimeout: number;
   /** For how long after its first sending a call may be sent again. It runs on while the process is paused. */
@@ -64,12 +62,7 @@ export class Transport {
     warner: Warner,
   ) {
     this.dialer = new Dialer(settings.stallTimeout);
-    const { topology, keyPrefix, db } = resolveTarget(
-      settings.redis,
-      this.dialer,
-      settings.outageTimeout,
-      warner,
-    );
+    const { topology, keyPrefix, db } = resolveTarget(settings, this.dialer, warner);
     this.topology = topology;
     this.deploymentId = topology.identity;
     this.serverId = `${db}\0${topology.identity}`;

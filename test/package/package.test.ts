@@ -73,7 +73,7 @@ describe('the tarball', () => {
 });
 
 describe.for([
-  { source: 'the tarball', spec: () => tarball, ioredis: 5 },
+  { source: 'the tarball', spec: () => tarball, ioredis: '5.3.0' },
   { source: 'a git URL', spec: () => `git+file://${repository}`, ioredis: 6 },
 ])('installed from $source, beside ioredis $ioredis', ({ spec, ioredis }) => {
   const project = join(scratch, `project-${ioredis}`);

@@ -92,7 +92,7 @@ end
 
 function ops.acquire(key, owner, lease, channel, intent, turn, rank)
   if mayExist(key, key, (sideKeys()), turn) then
-    local ttl = exclusiveTtl(key)
+    local ttl = exclusiveTtl(key, true)
     if ttl and retake(key, owner, lease) then
       return 1
     end
@@ -130,7 +130,7 @@ end
 
 function ops.release(key, owner, channel)
   local first = firstInQueue()
-  local released = call('hdel', key, owner)
+  local released = onHash('hdel', key, owner) or 0
   if released == 1 then
     wake(channel, first)
     -- For plain locks of the same name.

@@ -10,19 +10,23 @@ local function fieldsFrom(key, cursor)
   return page[2], page[1]
 end
 
-local function stateOn(key, side)
-  local ttl, mode = lockState(key)
+local function stateOn(key, side, admitsForeign)
+  local ttl, mode, foreign = lockState(key, admitsForeign)
   if ttl and side ~= 'any' and (side == 'exclusive') == (mode and true or false) then
     conflict()
   end
-  return ttl, mode
+  return ttl, mode, foreign
 end
 
 -- Side keys: the first read marker of an owner with an empty name, the fair queue, the token counter.
 -- Gives the next cursor and, if this page has holders, the kind, the TTL, the owners with their counts, and the queue.
 function ops.inspect(key, side, cursor)
   local _, queue, counter = sideKeys()
-  local ttl, mode = stateOn(key, side)
+  local ttl, mode, foreign = stateOn(key, side, true)
+  if foreign then
+    -- Its value is the secret that releases it, or else the application's data.
+    return { '0', 'lock', ttl, { { 'another library', '1' } }, {} }
+  end
   local holders, readersTtl, fields, nextCursor = {}, 0, fieldsFrom(key, cursor)
   spend(#fields / 2)
   for at = 1, #fields, 2 do

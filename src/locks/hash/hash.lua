@@ -12,12 +12,23 @@ local function isOwner(owner)
 end
 
 -- Gives the TTL, or nil if the key is absent, and a read-write lock's mode. Fails if the key is not a lock.
-local function lockState(key)
+-- A string with a TTL is another library's hold, such as redlock's: if `admitsForeign`, the third result says so.
+local function lockState(key, admitsForeign)
   local ttl = call('pttl', key)
   if ttl == -2 then
     return nil
   end
-  local mode, size = call('hget', key, 'mode'), call('hlen', key)
+  local size = onHash('hlen', key)
+  if not size then
+    if not (admitsForeign and ttl >= 0 and type(try('get', key)) == 'string') then
+      conflict()
+    end
+    return ttl, nil, true
+  elseif size == 0 then
+    -- Kvrocks still gives a TTL for a hash whose last field has gone.
+    return nil
+  end
+  local mode = call('hget', key, 'mode')
   if ttl < 0 or (mode and mode ~= 'read' and mode ~= 'write') or (not mode and size > 1) then
     conflict()
   end
@@ -32,12 +43,13 @@ local function lockState(key)
   return ttl, mode
 end
 
-local function exclusiveTtl(key)
-  local ttl, mode = lockState(key)
+-- For how long to wait. Another library announces no release, so its hold is asked about every 100 ms.
+local function exclusiveTtl(key, admitsForeign)
+  local ttl, mode, foreign = lockState(key, admitsForeign)
   if mode then
     conflict()
   end
-  return ttl
+  return foreign and math.min(ttl, 100) or ttl
 end
 
 local function take(key, owner, lease)
@@ -47,7 +59,7 @@ end
 
 -- Renews, and gives true, if `owner` has the lock. A resent attempt finds out here that its first copy won.
 local function retake(key, owner, lease)
-  if call('hexists', key, owner) == 0 then
+  if onHash('hexists', key, owner) ~= 1 then
     return false
   end
   prolong(key, lease)

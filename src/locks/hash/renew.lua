@@ -3,7 +3,7 @@ function ops.renew(key, owner, lease)
 end
 
 function ops.check(key, owner)
-  return call('hexists', key, owner)
+  return onHash('hexists', key, owner) or 0
 end
 
 -- The count is absolute, so a resent request cannot add to it.

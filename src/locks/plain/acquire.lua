@@ -3,7 +3,7 @@
 -- Gives a refusal, or else whether the owner has the lock already.
 local function admit(key, owner, lease, turn, client, intent, rank)
   if mayExist(key, key, turn) then
-    local ttl = exclusiveTtl(key)
+    local ttl = exclusiveTtl(key, true)
     if ttl and retake(key, owner, lease) then
       return nil, true
     end

@@ -7,7 +7,7 @@ import type { Attempt, Channel, Traits } from '../../waiting/primitive.js';
 import type { LockServices } from '../hash/admin.js';
 import { HashLock, lockScript } from '../hash/hash-lock.js';
 import { lockChannel } from '../hash/keys.js';
-import { HASH } from '../hash/parts.js';
+import { HASH, ON_HASH } from '../hash/parts.js';
 import acquire from './acquire.lua';
 import leave from './leave.lua';
 import release from './release.lua';
@@ -15,7 +15,7 @@ import release from './release.lua';
 export const ADMIT = luaPart(acquire, ANY_EXISTS, HASH, LINE, RESERVATIONS);
 
 const ACQUIRE = lockScript.operation('acquire', ADMIT, { grants: true });
-const RELEASE = lockScript.operation('release', luaPart(release, ANNOUNCE), { givesBack: true });
+const RELEASE = lockScript.operation('release', luaPart(release, ON_HASH, ANNOUNCE), { givesBack: true });
 const LEAVE = lockScript.operation('leave', luaPart(leave, LINE, ANNOUNCE));
 
 const TRAITS: Traits = {

@@ -2,7 +2,7 @@
 -- waiting client reserves the name instead, with the same id on every server.
 function ops.vote(key, owner, lease, turn, intent, rank)
   if mayExist(key, key, turn) then
-    local ttl = exclusiveTtl(key)
+    local ttl = exclusiveTtl(key, true)
     if ttl and retake(key, owner, lease) then
       return 1
     end

@@ -1,10 +1,17 @@
 import { Redis, type RedisOptions } from 'ioredis';
 import { noop } from '../../util/noop.js';
-import { clearInterval, now, setInterval } from '../../util/time.js';
+import { clearInterval, clearTimeout, now, setInterval, setTimeout } from '../../util/time.js';
 import { withoutCommand } from '../faults.js';
-import { LongCommand } from './long-command.js';
+import { type Login, LoginFault, type LoginFields } from './login.js';
+import { longCommand } from './long-command.js';
 
 const STALL_CHECK_INTERVAL = 250;
+const CREDENTIALS_TIMEOUT = 10_000;
+
+export interface ConnectionOptions extends RedisOptions {
+  /** It replaces `username` and `password`. */
+  login?: Login;
+}
 
 /** Turns off all that makes ioredis send a command twice, late or never, or change a reply. */
 const SINGLE_LIFE = {
@@ -24,6 +31,8 @@ const SINGLE_LIFE = {
   showFriendlyErrorStack: false,
   readOnly: false,
   monitor: false,
+  // twemproxy hangs up on CLIENT SETINFO.
+  disableClientInfo: true,
   protocol: 2,
   replyMapping: 'legacy',
   maintNotifications: 'disabled',
@@ -47,23 +56,27 @@ export class Connection {
   private silence = 0;
 
   constructor(
-    options: RedisOptions,
+    { login, ...options }: ConnectionOptions,
     private readonly stallTimeout: number,
   ) {
     this.redis = new Redis({ ...options, ...SINGLE_LIFE });
-    this.redis.on('error', (error: Error) => this.end(withoutCommand(error)));
+    this.redis.on('error', (error: Error) =>
+      this.end(login?.judge(withoutCommand(error)) ?? withoutCommand(error)),
+    );
     this.redis.on('end', () => this.end(new Error('the connection was closed')));
     this.ended = new Promise((resolve) => (this.resolveEnded = resolve));
     this.ready = new Promise((resolve, reject) => {
       this.abortOpening = reject;
-      // A failure also comes as an event, with a better reason.
-      this.redis.connect().then(() => {
-        this.abortOpening = undefined;
-        resolve();
-      }, noop);
+      this.open(login).then(
+        () => {
+          if (this.fault) return;
+          this.abortOpening = undefined;
+          resolve();
+        },
+        (fault: Error) => this.end(fault),
+      );
     });
     this.ready.catch(noop);
-    this.watchForStall();
   }
 
   send<Reply = unknown>(command: string, args: string[]): Promise<Reply> {
@@ -74,7 +87,7 @@ export class Connection {
   /** `send` for a command with hundreds of arguments. */
   sendLong<Reply>(words: readonly string[]): Promise<Reply> {
     this.watchForStall();
-    return this.redis.sendCommand(new LongCommand(words)) as Promise<Reply>;
+    return this.redis.sendCommand(longCommand(words)) as Promise<Reply>;
   }
 
   /** Everything that `write` sends leaves in one system call. */
@@ -100,6 +113,22 @@ export class Connection {
     this.abortOpening?.(fault);
     this.onEnd();
     this.resolveEnded();
+  }
+
+  private async open(login: Login | undefined): Promise<void> {
+    const fields = login && (await this.fetch(login));
+    if (this.fault) return;
+    Object.assign(this.redis.options, fields);
+    this.watchForStall();
+    // A failure also comes as an event, with a better reason.
+    await this.redis.connect().catch(() => this.ended);
+    if (fields && !this.fault) login.accepted(fields);
+  }
+
+  private fetch(login: Login): Promise<LoginFields> {
+    const giveUp = (): void => this.end(new LoginFault(`no credentials came in ${CREDENTIALS_TIMEOUT} ms`));
+    const timer = setTimeout(giveUp, CREDENTIALS_TIMEOUT).unref();
+    return login.read().finally(() => clearTimeout(timer));
   }
 
   private watchForStall(): void {

@@ -12,16 +12,11 @@ function encode(words: readonly string[], ascii: boolean): string {
 }
 
 /** A command of many words. ioredis measures and copies each several times, which costs more than the locks. */
-export class LongCommand extends Command {
-  private readonly text: string;
-
-  constructor(words: readonly string[]) {
-    super(words[0]!, [], { replyEncoding: 'utf8' });
-    const guess = encode(words, true);
-    this.text = Buffer.byteLength(guess) === guess.length ? guess : encode(words, false);
-  }
-
-  override toWritable(): string {
-    return this.text;
-  }
+export function longCommand(words: readonly string[]): Command {
+  const guess = encode(words, true);
+  const text = Buffer.byteLength(guess) === guess.length ? guess : encode(words, false);
+  // Not a subclass, which could not even be defined where a test has mocked ioredis.
+  const command = new Command(words[0]!, [], { replyEncoding: 'utf8' });
+  command.toWritable = () => text;
+  return command;
 }
