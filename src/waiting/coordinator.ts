@@ -16,12 +16,12 @@ import { type LeasedPrimitive, Primitive } from './primitive.js';
 import type { Queue, QueueServices } from './queue.js';
 import { ReentryQueue, type Requeue } from './reentry-queue.js';
 import { ReservedQueue } from './reserved-queue.js';
-import type { SharedQueue } from './shared-queue.js';
-import { SharingQueue } from './sharing-queue.js';
+import type { HandOverQueue } from './hand-over-queue.js';
+import { ResultQueue } from './result-queue.js';
 import { type Outcome, type Target, Waiter } from './waiter.js';
 import type { WakeupServices } from './wakeups.js';
 
-const SHARED_QUEUES = { exclusive: ExclusiveQueue, counting: CountingQueue, sharing: SharingQueue };
+const SHARED_QUEUES = { exclusive: ExclusiveQueue, counting: CountingQueue, sharing: ResultQueue };
 
 /** Several primitives that are taken as one. It brings its own queue, which waits in theirs. */
 export interface Composite extends Target {
@@ -38,7 +38,7 @@ export interface CoordinatorServices extends WakeupServices {
 export class Coordinator implements GrantListener {
   readonly grants: Grants;
   private readonly services: CoordinatorServices & QueueServices;
-  private readonly shared = new ChurnMap<SharedQueue>();
+  private readonly shared = new ChurnMap<HandOverQueue>();
   private readonly individual = new ChurnMap<List<IndividualQueue>>();
   private readonly reentries = new Map<Grant, ReentryQueue>();
   private readonly composites = new List<Waiter<Composite>>();

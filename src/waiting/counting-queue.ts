@@ -1,14 +1,14 @@
 import type { GrantHold } from '../leases/grant.js';
 import type { Exchange } from '../redis/call.js';
 import type { Intent } from './primitive.js';
-import { SharedQueue } from './shared-queue.js';
+import { HandOverQueue } from './hand-over-queue.js';
 import type { Waiter } from './waiter.js';
 
 /** After a grant took the last permit, the next waiter asks this soon, so that Redis notes it. */
 const FOLLOW_UP = 250;
 
 /** For permits. Waiters are served in order, and as many ask at once as there are known to be permits for. */
-export class CountingQueue extends SharedQueue {
+export class CountingQueue extends HandOverQueue {
   /** Those that were refused, or came after one that was. */
   private blocked: Set<Waiter> | undefined;
   /** The most free permits that were announced since the last attempts. */

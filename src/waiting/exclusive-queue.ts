@@ -2,11 +2,11 @@ import type { Grant, GrantHold } from '../leases/grant.js';
 import { now } from '../util/time.js';
 import type { Intent } from './primitive.js';
 import { SHORT_HOLD } from './queue.js';
-import { SharedQueue } from './shared-queue.js';
+import { HandOverQueue } from './hand-over-queue.js';
 import type { Waiter } from './waiter.js';
 
 /** For what has one holder. Only the first waiter asks Redis, and only while no local caller holds it. */
-export class ExclusiveQueue extends SharedQueue {
+export class ExclusiveQueue extends HandOverQueue {
   /** How many of its waiters hold another lock. A reservation must not keep them waiting. */
   private holders = 0;
 

@@ -12,7 +12,7 @@ import type { Store } from '../redis/store.js';
 export interface Traits extends LeaseTraits {
   readonly kind: Kind;
   /** How this client's callers wait for one name. Each way has a queue class in this folder. */
-  readonly queue: 'exclusive' | 'counting' | 'individual' | 'ordered' | 'sharing';
+  readonly queue: 'exclusive' | 'counting' | 'individual' | 'ordered' | 'result';
   /**
    * How a release reaches a local waiter during the hand-over window.
    * - local: the grant itself passes on, with no round trip;

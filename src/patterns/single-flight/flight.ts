@@ -20,7 +20,7 @@ const RENEW = script.operation('renew', PART, { durable: true, urgent: true });
 const FINISH = script.operation('finish', PART, { durable: true, givesBack: true });
 const ABANDON = script.operation('abandon', PART, { givesBack: true });
 
-const TRAITS: Traits = { kind: 'flight', queue: 'sharing', ownership: 'non-reentrant' };
+const TRAITS: Traits = { kind: 'flight', queue: 'result', ownership: 'non-reentrant' };
 
 type StartReply =
   | number

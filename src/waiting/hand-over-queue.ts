@@ -9,13 +9,13 @@ import type { Waiter } from './waiter.js';
 const HAND_OVER_WINDOW = 15;
 
 /** One queue for all of a client's callers of a name. A local release is handed over to the next of them. */
-export abstract class SharedQueue extends Queue {
+export abstract class HandOverQueue extends Queue {
   private handOverUntil = 0;
 
   constructor(
     services: QueueServices,
     primitive: Primitive,
-    private readonly registry: ChurnMap<SharedQueue>,
+    private readonly registry: ChurnMap<HandOverQueue>,
   ) {
     super(services, primitive);
   }

@@ -4,7 +4,7 @@ import { ANSWERED } from './primitive.js';
 import type { Waiter } from './waiter.js';
 
 /** For work whose result serves every caller. One of them gets the grant, and one answer ends the wait of the rest. */
-export class SharingQueue extends ExclusiveQueue {
+export class ResultQueue extends ExclusiveQueue {
   protected override refused(asker: Waiter, request: Exchange, reply: number): void {
     if (reply !== ANSWERED) return super.refused(asker, request, reply);
     asker.request = undefined;
