@@ -24,6 +24,8 @@ export type Call =
   | 'latch'
   | 'countDown'
   | 'runOnce'
+  | 'singleFlight'
+  | 'keptFlight'
   // Other ways into the plain lock
   | 'tryLock'
   | 'withLock'

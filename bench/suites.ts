@@ -116,6 +116,8 @@ const INTERFACES: [call: Call, title: string, baseline: Call, share: number][] =
   ['signal', 'With `signal`', 'lock', 0.75],
   ['DistributedLock', '`@DistributedLock`', 'withLock', 1 / 1.1],
   ['RejectDuplicates', '`@RejectDuplicates`', 'withLock', 1 / 1.1],
+  ['singleFlight', '`singleFlight`, first call', 'lock', 0.5],
+  ['keptFlight', 'The same with `keepFor` and `fingerprint`', 'lock', 0.5],
 ];
 
 const interfaces: Load[] = [1, 256].flatMap((flows) => [

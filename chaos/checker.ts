@@ -3,6 +3,7 @@ import type { History } from './history.js';
 import { earlyOpenings, lostUpdates, wrongCounts } from './rules/counts.js';
 import { lateLosses, overlaps, tokenFaults } from './rules/exclusion.js';
 import { overtakings, starvedWaiters } from './rules/fairness.js';
+import { wrongAdoptions, wrongResults } from './rules/results.js';
 import { lostHolds, lostTicks, needlessFailures, standstills, strangeErrors } from './rules/service.js';
 
 const RULES = {
@@ -15,6 +16,8 @@ const RULES = {
   order: overtakings,
   starvation: starvedWaiters,
   tick: lostTicks,
+  result: wrongResults,
+  ticket: wrongAdoptions,
   lease: lostHolds,
   unavailable: needlessFailures,
   progress: standstills,

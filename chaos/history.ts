@@ -23,6 +23,10 @@ export interface Call {
   enteredAt?: number;
   /** A fencing token, or the tick of a `runOnce`. */
   token?: number;
+  /** The shared value or the ticket that it made, and the one that it got or adopted. */
+  produced?: string;
+  received?: string;
+  adoptedToken?: number;
   /** The holder had not been told of a loss by this time. Absent if it was told before its first step. */
   trustedUntil?: number;
   leftAt?: number;

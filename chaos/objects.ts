@@ -13,6 +13,10 @@ export const NAMES = {
   busyRed: 'busy-red',
   /** Held all along on default settings, while others try for them. */
   kept: ['kept:lock', 'kept:fair', 'kept:fenced', 'kept:write'],
+  /** For `singleFlight`. Each comes round again only after its value has expired. */
+  flights: Array.from({ length: 30 }, (_, second) => `flight:${second}`),
+  /** A fenced lock that is passed on with tickets. */
+  transferred: 'transferred',
   /** A semaphore whose permits are leased by `withPermit`. */
   leased: 'leased',
   expirable: 'expirable',
@@ -26,9 +30,13 @@ export const NAMES = {
 
 export const ALL_NAMES = Object.values(NAMES).flat();
 /** Faults aim at the shards of these. */
-export const TARGET_NAMES = ALL_NAMES.filter((name) => ![...NAMES.ticks, ...NAMES.busy].includes(name));
+export const TARGET_NAMES = ALL_NAMES.filter(
+  (name) => ![...NAMES.ticks, ...NAMES.flights, ...NAMES.busy].includes(name),
+);
 /** A flow sleeps at least this long between two calls. */
 export const SHORTEST_REST = 50;
+/** How long a shared value is kept: longer than a failover takes. */
+export const KEEP_FOR = 20_000;
 export const PERMITS = 2;
 /** Enough for `counted` and `tally` never to run out. */
 export const PLENTY = 1_000_000;

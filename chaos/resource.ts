@@ -30,6 +30,15 @@ export class FencedResource {
     if (value !== null) await this.redis.eval(ACCESS, 1, KEY, token, Number(value) + 1);
   }
 
+  /** Stands in for a job queue. */
+  async postTicket(ticket: string): Promise<void> {
+    await this.redis.set('ticket', ticket);
+  }
+
+  latestTicket(): Promise<string | null> {
+    return this.redis.get('ticket');
+  }
+
   async totals(): Promise<Ending['resource']> {
     const { value = 0, accepted = 0, refused = 0 } = await this.redis.hgetall(KEY);
     return { value: Number(value), accepted: Number(accepted), refused: Number(refused) };

@@ -12,6 +12,11 @@ import {
 } from '../worker/library.js';
 import { serve } from '../worker/serve.js';
 
+async function resultOf(body: Body): Promise<object> {
+  await body();
+  return { id: 7, status: 'paid' };
+}
+
 await serve(({ endpoint }) => {
   const clients = openClients(endpoint);
   const [client] = clients;
@@ -62,6 +67,9 @@ await serve(({ endpoint }) => {
       },
       countDown: (name) => client.getCountDownLatch(name).countDown(),
       runOnce: (name, body) => client.runOnce(name, { within: 10 }, body),
+      singleFlight: (name, body) => client.singleFlight(name, () => resultOf(body)),
+      keptFlight: (name, body) =>
+        client.singleFlight(name, { keepFor: '1s', fingerprint: name }, () => resultOf(body)),
 
       async tryLock(name, body) {
         const hold = await client.getLock(name).tryLock();

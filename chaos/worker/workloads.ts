@@ -5,6 +5,8 @@ import { now } from '../history.js';
 import { NAMES, PERMITS, PLENTY } from '../objects.js';
 import type { FencedResource } from '../resource.js';
 import type { Flow } from './flow.js';
+import { singleFlight } from './single-flight.js';
+import { transferOrAdopt } from './transfer.js';
 
 type Client = ReturnType<typeof createClient>;
 
@@ -188,5 +190,8 @@ export const WORKLOADS: Workload[] = [
   awaitGate,
   runOnce,
   scheduledRun,
+  singleFlight,
+  singleFlight,
+  transferOrAdopt,
   tryKeptLock,
 ];

@@ -1,5 +1,6 @@
 // Format version 1, as docs/format.md describes it. Java's Redisson and running fleets depend on these strings,
 // so none of them may come from src/.
+import { createHash } from 'node:crypto';
 import { hostname } from 'node:os';
 import { Cluster, type Redis } from 'ioredis';
 import { describe, expect } from 'vitest';
@@ -255,5 +256,42 @@ describe('names', () => {
     const client = start.client({ redis: new Cluster([{ host: '127.0.0.1', port }], { lazyConnect: true }) });
     for (const name of ['a{b', 'x']) await client.getFencedLock(name).lock();
     await expectKeys(node, 'a{b', 'redisson_lock_token:{x}', 'x', '{16189}redisson_lock_token:a{b');
+  });
+});
+
+describe('results and tickets', () => {
+  test('a flight has a record, which becomes the kept value, and a copy for its waiters', async ({
+    client,
+    connect,
+    redis,
+  }) => {
+    const [record, options] = ['latchwork_flight:{x}', { keepFor: DAY, fingerprint: 'f' }];
+    const fingerprint = createHash('sha256').update('f', 'utf16le').digest('base64url');
+    let id, waiter;
+    await client.singleFlight('x', options, async () => {
+      waiter = inNewFlow(() => connect().singleFlight('x', options, () => {}));
+      await until(() => redis.hexists(record, 'awaited'));
+      [id] = await redis.hkeys('x');
+      expect(await redis.hgetall(record)).toEqual({ id, fingerprint, awaited: '20000' });
+      await expectTtl(redis, record, DAY + LEASE);
+      return { at: new Date(0), bytes: Buffer.from('a') };
+    });
+    await waiter;
+    const outcome = 'value:[{"at":1,"bytes":2},["Date","1970-01-01T00:00:00.000Z"],["Buffer",3],[4],"YQ=="]';
+    const copy = `latchwork_outcome:{x}:${id}`;
+    await expectKeys(redis, record, copy, like('latchwork_receipt:{x}:.+'));
+    expect(await redis.hgetall(record)).toEqual({ fingerprint, outcome });
+    expect(await redis.hgetall(copy)).toEqual({ outcome, endedAt: like(String.raw`\d{16}`) });
+    await expectTtl(redis, record, DAY);
+    await expectTtl(redis, copy, 20_000);
+  });
+
+  test("a transferred lock belongs to its ticket's digest", async ({ client, redis }) => {
+    const hold = await client.getFencedLock('x').lock();
+    const ticket = await hold.transfer({ leaseTime: DAY });
+    expect(ticket).toEqual(like(String.raw`lw1\.fenced\.eA\.${hold.token}\.[\da-f-]{36}`));
+    const owner = `ticket:${createHash('sha256').update(ticket).digest('base64url')}`;
+    expect(await redis.hgetall('x')).toEqual({ [owner]: '1' });
+    await expectTtl(redis, 'x', DAY);
   });
 });

@@ -13,6 +13,14 @@ async function outputOf(start, path, REDIS_URL) {
 const EXAMPLES = {
   'flash-sale': [': 5 x 201, 45 x 410\n', 'Stock left: 0\n'],
   'duplicate-submissions': [': 3 x 201, 97 x 409\n', ': 1 x order-0, 1 x order-1, 1 x order-2\n'],
+  payments: [
+    /Responses: 51 x 201 {"receipt":1,"paidAt":"[^"]+"}\n/,
+    'amount: 422 ',
+    'Charges: 1 x order-7 25 EUR\n',
+  ],
+  bullmq: [
+    ': 1 x 202, 19 x 409\nalice: attempt 1 adopted the lock\nAfter the job: 202\nalice: attempt 2 locked afresh\n',
+  ],
   cron: [/^(Tick \S+\.000Z: 1 ran, 3 skipped\n){3}$/],
   prize: [': 1 x 200, 19 x 409\n', /Winners: user-\d+\n/],
   transfers: [': 100 x 200\n', 'checking 900, savings 1100\n'],

@@ -11,7 +11,7 @@ import { test, times } from '../support/index.js';
 
 const PAGES = [
   'README.md',
-  ...['client', 'locks', 'ownership', 'recipes', 'synchronizers'].map((page) => `docs/${page}.md`),
+  ...['client', 'locks', 'ownership', 'recipes', 'results', 'synchronizers'].map((page) => `docs/${page}.md`),
 ];
 
 function examplesOf(page: string) {

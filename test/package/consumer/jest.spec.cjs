@@ -30,3 +30,8 @@ test('concurrent callers take turns', async () => {
   await Promise.all(Array.from({ length: 10 }, increment));
   expect(counter).toBe(10);
 });
+
+test("a shared value keeps its types inside Jest's sandbox", async () => {
+  const value = { at: new Date(5), sizes: new Map([[1n, [2]]]) };
+  expect(await client.singleFlight('jest', () => value)).toStrictEqual(value);
+});
