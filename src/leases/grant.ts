@@ -61,6 +61,8 @@ export class Grant extends Alarm {
   ended = false;
   /** The watchdog's request, while one is out. */
   renewal: Exchange | undefined;
+  /** Times its renewals, if its primitive has a `watchdogTimeout` of its own. */
+  renewalAlarm: Alarm | undefined;
   private deadline = 0;
   /** The longest lease that any hold has asked for since it was last shortened. */
   private longestLease = 0;
@@ -189,6 +191,7 @@ export class Grant extends Alarm {
     this.ended = true;
     this.renewal?.cancel();
     this.host.alarms.clear(this);
+    if (this.renewalAlarm) this.host.alarms.clear(this.renewalAlarm);
     this.host.remove(this);
   }
 
@@ -255,7 +258,8 @@ export class GrantHold extends HoldState {
 
   /** The lease that it needs from a renewal at `time`, or 0. */
   neededLease(time: number): number {
-    return watchdogLease(this.grant.host.watchdogTimeout, this.renewUntil - time);
+    const { primitive, host } = this.grant;
+    return watchdogLease(primitive.watchdogTimeout ?? host.watchdogTimeout, this.renewUntil - time);
   }
 
   verify(): void {

@@ -57,6 +57,7 @@ export class Grants implements GrantHost {
     const group = this.byId.get(primitive.id);
     if (group) grant.index = group.push(grant) - 1;
     else this.byId.set(primitive.id, [grant]);
+    if (primitive.watchdogTimeout) this.watchdog.renewEvery(grant, primitive.watchdogTimeout / 3, sentAt);
     primitive.onGrantStart?.();
     // What is left of the lease may not last until the watchdog's next round.
     if (time - sentAt > attempt.lease / 3) this.watchdog.renew(grant);

@@ -26,6 +26,8 @@ export interface LeaseTraits {
 export interface Leased extends Subject {
   readonly id: string;
   readonly traits: LeaseTraits;
+  /** The lease that the watchdog keeps up, if it is not the client's. */
+  readonly watchdogTimeout?: number;
   /** Never shortens the lease or recreates the grant. A lease of 0 only checks. */
   renew(owner: string, lease: number, timeout: number): Exchange;
   /** Stores the hold count, and renews. */

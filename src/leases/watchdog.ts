@@ -12,6 +12,12 @@ const SLICE = 512;
 /** Lets Redis keep up. A backlog of calls would survive into garbage collections, and make them long. */
 const SLICE_PAUSE = 4;
 
+class CallbackAlarm extends Alarm {
+  constructor(readonly ring: () => void) {
+    super();
+  }
+}
+
 /**
  * Renews all of a client's grants together, three times per lease, and in between checks that Redis still has
  * them. Its alarm is set while there are any.
@@ -64,6 +70,15 @@ export class Watchdog extends Alarm {
   renew(grant: Grant): void {
     if (grant.renewal) this.overdue.add(grant);
     else if (!grant.ended) this.send(grant, neededLease(grant));
+  }
+
+  /** For a grant whose lease the client's rounds may be too slow for. */
+  renewEvery(grant: Grant, interval: number, from: number): void {
+    const alarm = new CallbackAlarm(() => {
+      this.alarms.set(alarm, now() + interval);
+      this.renew(grant);
+    });
+    this.alarms.set((grant.renewalAlarm = alarm), from + interval);
   }
 
   private checkSome(time: number): void {

@@ -66,6 +66,8 @@ export abstract class Primitive {
   readonly key: string;
   /** Primitives with the same id share a queue and re-enter each other's holds. */
   readonly id: string;
+  /** See `Leased`. */
+  declare readonly watchdogTimeout?: number;
 
   constructor(
     readonly store: Store,

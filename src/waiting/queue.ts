@@ -148,7 +148,8 @@ export abstract class Queue implements WaiterQueue, Sleeper {
   protected attempt(waiter: Waiter, intent?: Intent): void {
     const { leaseTime, maxHoldTime } = waiter.terms;
     waiter.owner = this.ownerFor(waiter);
-    waiter.lease = leaseTime ?? watchdogLease(this.services.grants.watchdogTimeout, maxHoldTime);
+    const watchdogTimeout = waiter.target.watchdogTimeout ?? this.services.grants.watchdogTimeout;
+    waiter.lease = leaseTime ?? watchdogLease(watchdogTimeout, maxHoldTime);
     waiter.intent = intent ?? (this.notedInRedis ? 'rewait' : waiter.overdue ? 'try' : 'wait');
     if (this.busy) this.askedAt = now();
     if (!this.notedInRedis) this.waitingSince = this.busy ? this.askedAt : waiter.startedAt;
