@@ -6,6 +6,7 @@ export const NAMES = {
   readWrite: 'read-write',
   red: 'red',
   job: 'job',
+  election: 'election',
   /** One for each second of a minute, so that no run or leftover lease of another tick explains a skip. */
   ticks: Array.from({ length: 60 }, (_, second) => `tick:${second}`),
   /** Taken back to back during a rush, singly and by a MultiLock. */

@@ -3,7 +3,7 @@ import type { ClientEvents } from './events.js';
 import type { LeaseContext } from './leases/hold.js';
 import { Reporter } from './leases/reporter.js';
 import { type FairLock, FairPrimitive } from './locks/fair/fair-lock.js';
-import { type FencedHold, type FencedLock, FencedPrimitive } from './locks/fenced/fenced-lock.js';
+import { type FencedLock, TokenLock } from './locks/fenced/fenced-lock.js';
 import { forceUnlock, inspectLock, listLocks } from './locks/hash/admin.js';
 import { Lock } from './locks/lock.js';
 import { MemberSet, type MultiLock } from './locks/multi/multi-lock.js';
@@ -25,6 +25,7 @@ import {
 } from './options.js';
 import { bind, detach, sealed } from './ownership/index.js';
 import { RUN_UNLESS_DUPLICATE } from './patterns/decorators.js';
+import { LeaderElection, type LeaderElectionOptions } from './patterns/election/election.js';
 import {
   runOnce,
   type RunOnceOptions,
@@ -164,8 +165,7 @@ export class Client extends EventEmitter<ClientEvents> {
 
   /** A lock whose every hold has a token, larger than every earlier holder's. */
   getFencedLock(name: string, options?: ExclusiveOptions): FencedLock {
-    const primitive = new FencedPrimitive(this.#services, checkName(name));
-    return new Lock<FencedHold>(this.#services, primitive, this.#isReentrant(options));
+    return new TokenLock(this.#services, checkName(name), this.#isReentrant(options));
   }
 
   /** Many readers or one writer. `options` are for the write lock. */
@@ -198,6 +198,11 @@ export class Client extends EventEmitter<ClientEvents> {
   /** Lets callers wait until a count reaches zero. */
   getCountDownLatch(name: string): CountDownLatch {
     return new CountDownLatch(this.#services.store, this.#services.coordinator, checkName(name));
+  }
+
+  /** Makes one process of a fleet the leader. */
+  getLeaderElection(name: string, options: LeaderElectionOptions = {}): LeaderElection {
+    return new LeaderElection(this.#services, checkName(name), options);
   }
 
   /**

@@ -16,6 +16,7 @@ export type Kind =
   | 'permit'
   | 'latch'
   | 'once'
+  | 'leader'
   | 'flight';
 
 /** The end of a wait. */
@@ -49,6 +50,8 @@ export type WarningCode =
   | 'REPLICA_ACK_UNAVAILABLE'
   | 'REPLICAS_GONE'
   | 'EVICTION_POLICY'
+  | 'ELECTION_STALLED'
+  | 'LEADER_THREW'
   | 'LISTENER_THREW';
 
 /** Something that an operator should know, though no call failed. */

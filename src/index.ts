@@ -32,7 +32,12 @@ export {
   type DistributedLockOptions,
   RejectDuplicates,
   type RejectDuplicatesOptions,
+  RunOnce,
+  type RunOnceDecoratorOptions,
 } from './patterns/decorators.js';
+export type { CampaignOptions, LeaderTerm } from './patterns/election/campaign.js';
+export type { LeaderElection, LeaderElectionOptions } from './patterns/election/election.js';
+export type { Leader } from './patterns/election/observer.js';
 export type { RunOnceOptions, RunOnceResult } from './patterns/run-once/run-once.js';
 export { Idempotent, type IdempotentOptions } from './patterns/single-flight/idempotent.js';
 export type { SingleFlightOptions } from './patterns/single-flight/options.js';

@@ -4,6 +4,7 @@ import type { RLock, createClient } from 'latchwork';
 import { now } from '../history.js';
 import { NAMES, PERMITS, PLENTY } from '../objects.js';
 import type { FencedResource } from '../resource.js';
+import { campaign } from './election.js';
 import type { Flow } from './flow.js';
 import { singleFlight } from './single-flight.js';
 import { transferOrAdopt } from './transfer.js';
@@ -193,5 +194,6 @@ export const WORKLOADS: Workload[] = [
   singleFlight,
   singleFlight,
   transferOrAdopt,
+  campaign,
   tryKeptLock,
 ];

@@ -13,6 +13,24 @@ function expectRising(tokens: number[]) {
 }
 
 describe.concurrent('FencedLock', () => {
+  test('getToken gives the latest token of any client, and writes nothing', async ({
+    client,
+    connect,
+    redis,
+    name,
+  }) => {
+    const lock = client.getFencedLock(name);
+    expect(await lock.getToken()).toBeNull();
+    expect(await redis.keys(`*${name}*`)).toEqual([]);
+    const hold = await take(connect().getFencedLock(name));
+    const other = client.getFencedLock(`${name}:other`);
+    expect(await Promise.all([lock.getToken(), other.getToken()])).toEqual([hold.token, null]);
+    await hold.unlock();
+    expect(await lock.getToken()).toBe(hold.token);
+    await redis.set(counterKey(name), 'data');
+    await expect(lock.getToken()).rejects.toThrow(KeyConflictError);
+  });
+
   test('tokens rise across release, expiry, forceUnlock and a deleted counter', async ({
     client,
     connect,

@@ -1,19 +1,16 @@
 -- The plain lock, whose grant is a token. Side key: the counter.
 function ops.acquireFenced(key, owner, lease, turn, client, intent, rank)
   local counter = sideKeys()
-  local last = call('get', counter) or '0'
-  if not string.find(last, '^%d+$') then
-    conflict()
-  end
+  local last = latestToken(counter)
   local refusal, held = admit(key, owner, lease, turn, client, intent, rank)
   if refusal then
     return refusal
   end
-  if held and last ~= '0' then
-    return tonumber(last)
+  if held and last > 0 then
+    return last
   end
   -- Never below the clock, so tokens still rise after a restart has lost the counter.
-  local token = math.max(tonumber(last) + 1, micros())
+  local token = math.max(last + 1, micros())
   call('set', counter, digits(token))
   take(key, owner, lease)
   return token

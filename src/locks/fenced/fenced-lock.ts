@@ -2,17 +2,24 @@ import { KeyConflictError } from '../../errors.js';
 import type { Grant } from '../../leases/grant.js';
 import { type Hold, HoldHandle, type HoldState } from '../../leases/hold.js';
 import type { Flow } from '../../ownership/index.js';
-import type { Exchange } from '../../redis/call.js';
-import { luaPart } from '../../redis/scripts/script.js';
+import { type Exchange, replyOf } from '../../redis/call.js';
+import { sideKeyOnly } from '../../redis/keys.js';
+import { type LuaPart, luaPart, Script } from '../../redis/scripts/script.js';
 import type { Attempt, Traits } from '../../waiting/primitive.js';
+import type { Services } from '../../waiting/services.js';
 import type { LockServices } from '../hash/admin.js';
 import { lockScript } from '../hash/hash-lock.js';
 import { tokenCounter } from '../hash/keys.js';
+import { Lock } from '../lock.js';
 import { ADMIT, PlainPrimitive } from '../plain/plain-lock.js';
 import type { RLock } from '../rlock.js';
 import fencedLock from './fenced-lock.lua';
+import token from './token.lua';
 
-const ACQUIRE = lockScript.operation('acquireFenced', luaPart(fencedLock, ADMIT), { grants: true });
+export const FENCED: LuaPart = luaPart(fencedLock, ADMIT, luaPart(token));
+
+const ACQUIRE = lockScript.operation('acquireFenced', FENCED, { grants: true });
+const GET_TOKEN = new Script().operation('getToken', luaPart(token));
 
 const TRAITS: Traits = {
   kind: 'fenced',
@@ -29,7 +36,10 @@ export interface FencedHold extends Hold {
 }
 
 /** A lock whose holds carry a rising token, with which a resource can refuse a holder that is out of date. */
-export type FencedLock = RLock<FencedHold>;
+export interface FencedLock extends RLock<FencedHold> {
+  /** The latest token that anyone was given, or null if there is none. A holder writes with its hold's own. */
+  getToken(): Promise<number | null>;
+}
 
 class FencedHandle extends HoldHandle implements FencedHold {
   constructor(
@@ -54,7 +64,25 @@ export class FencedPrimitive extends PlainPrimitive {
     if (held && held.primitive.traits !== TRAITS) throw new KeyConflictError(this.name);
   }
 
+  async latestToken(): Promise<number | null> {
+    return (await replyOf(this.run(GET_TOKEN, sideKeyOnly(this.key, tokenCounter(this.key)), []))) || null;
+  }
+
   createHandle(hold: HoldState, token: number): FencedHold {
     return new FencedHandle(hold, token);
+  }
+}
+
+export class TokenLock extends Lock<FencedHold> implements FencedLock {
+  readonly #primitive: FencedPrimitive;
+
+  constructor(services: Services, name: string, reentrant: boolean) {
+    const primitive = new FencedPrimitive(services, name);
+    super(services, primitive, reentrant);
+    this.#primitive = primitive;
+  }
+
+  getToken(): Promise<number | null> {
+    return this.#primitive.latestToken();
   }
 }
