@@ -41,7 +41,7 @@ local function objection(key, owner, within, tick, untilSuccess)
   elseif untilSuccess then
     return -(ttl + 1)
   end
-  return call('hvals', key)[1] == '0' and UNDECIDED or onceReplicated(SKIP)
+  return call('hgetall', key)[2] == '0' and UNDECIDED or onceReplicated(SKIP)
 end
 
 local function recordStart(owner, within, tick)
