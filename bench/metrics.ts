@@ -19,6 +19,7 @@ export const METRICS = {
   enqueueCpu: 'CPU to start a wait, µs',
   cancelCpu: 'CPU to cancel a wait, µs',
   grantCpu: 'CPU to serve a wait, µs',
+  reentryCpu: 'CPU for a re-entry, µs',
   heapGrowth: 'heap growth, KB',
   keyGrowth: 'growth in keys',
   awaitHeld: 'added to an `await` while a lock is held, ns',

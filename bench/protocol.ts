@@ -98,6 +98,7 @@ export type Probe =
   | { kind: 'held'; locks: number }
   | { kind: 'waiters'; waiters: number; names: number }
   | { kind: 'soak'; cycles: number; flows: number }
+  | { kind: 'branches'; branches: number }
   | { kind: 'awaits' };
 
 export type Request =

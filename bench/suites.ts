@@ -242,6 +242,18 @@ const scale: Load[] = [
   ),
   ...waiters('one-name', 'on one name', () => 1),
   ...waiters('many-names', 'ten to a name', (waiters) => waiters / 10),
+  probe(
+    'branches-1000',
+    '1,000 parallel re-entries',
+    { kind: 'branches', branches: 1000 },
+    atMost('reentryCpu', 100),
+  ),
+  probe(
+    'branches-10000',
+    '10,000 parallel re-entries',
+    { kind: 'branches', branches: 10_000 },
+    versusLoad('reentryCpu', 'branches-1000', 0.5),
+  ),
   probe('awaits', 'Unrelated code', { kind: 'awaits' }, atMost('awaitHeld', 80), reported('awaitAfter')),
 ];
 

@@ -4,6 +4,7 @@ import type { Figures } from '../metrics.js';
 import type { Endpoint, Probe } from '../protocol.js';
 import { connectAll } from '../redis.js';
 import { probeAwaits } from './awaits.js';
+import { probeBranches } from './branches.js';
 import { openClients } from './clients.js';
 import { probeHeld } from './held.js';
 import { probeSoak } from './soak.js';
@@ -25,6 +26,8 @@ export function runProbe(probe: Probe, endpoint: Endpoint): Promise<Figures> {
       return probeWaiters(bench, probe.waiters, probe.names);
     case 'soak':
       return probeSoak(bench, probe.cycles, probe.flows);
+    case 'branches':
+      return probeBranches(bench, probe.branches);
     case 'awaits':
       return probeAwaits(bench);
   }

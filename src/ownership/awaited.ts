@@ -6,9 +6,9 @@ import { Rank, type Step } from './step.js';
 /**
  * How sure a guess must be.
  * - proven: the promise's other likely tasks are all waiting to re-enter too, so nothing else can settle it;
- * - likeliest: the task is the last that began, as an async function's `await` is;
+ * - likeliest: no task is likelier;
  * - own: the same, but never through a call that nobody subscribed to;
- * - plausible: no task is of a likelier rank, or a later `await`.
+ * - plausible: like likeliest, but any call that nobody subscribed to will do.
  */
 export type Certainty = 'proven' | 'likeliest' | 'own' | 'plausible';
 
@@ -25,8 +25,13 @@ interface Survey {
   blocked?: boolean;
 }
 
+/** Not the middle of a chain, nor a promise in which nothing is left. */
+function isCandidate(task: Step): boolean {
+  return task.isContinuation ? !task.chained : task.firstTask !== undefined;
+}
+
 function* candidates(scope: Step): Generator<Step> {
-  for (let task = scope.firstTask; task; task = task.next) if (!task.chained) yield task;
+  for (let task = scope.firstTask; task; task = task.next) if (isCandidate(task)) yield task;
 }
 
 /** One look at the steps, during which none of them changes. */
@@ -50,18 +55,18 @@ export class Search {
 
   private settles(task: Step, scope: Step, certainty: Certainty): boolean {
     const { rank } = task;
-    // A chain's first links are found through its last, except by code that runs in one.
-    if (rank === undefined || task.chained || scope.settled) return false;
+    if (rank === undefined || !isCandidate(task) || scope.settled) return false;
     if (certainty === 'own' && rank !== Rank.own) return false;
     if (scope.trusted === rank) return rank !== Rank.own || isLastOwn(task);
     const survey = this.survey(scope)!;
     if (survey.rank !== rank) return false;
     if (certainty === 'plausible' && rank !== Rank.own) return true;
-    if (task !== survey.last && (rank === Rank.own || certainty !== 'proven')) return false;
+    // Of a pool's workers any may go first. Of the rest, the real `await` comes last.
+    if (task !== survey.last && rank !== Rank.leftBehind) return false;
     if (certainty === 'plausible' || certainty === 'own') return true;
     // A later call that nobody subscribed to may have been mistaken for the owner of the real `await`.
     for (let later = task.next; later && rank === Rank.own; later = later.next) {
-      if (later.rank === Rank.loose && !later.chained && !this.isBlocked(later)) return false;
+      if (later.rank === Rank.loose && isCandidate(later) && !this.isBlocked(later)) return false;
     }
     if (certainty === 'likeliest') return true;
     survey.blocked ??= [...candidates(scope)].every(

@@ -36,12 +36,23 @@ function loseSoon(reentry: Reentry): void {
 class CausedBy implements Expectation {
   /** The async ids of the timers and requests that its tasks started as they ended. Their callbacks count. */
   callbacks = { after: 0, before: 0 };
+  private recentTasks = 0;
 
   constructor(
     readonly cause: number,
     readonly rank: Rank,
     private readonly reentry: Reentry,
   ) {}
+
+  get recentCause(): number {
+    return this.recentTasks > 0 ? this.cause : 0;
+  }
+
+  /** No hook tells who resolves a promise with another. If this task did, that shows in the next microtask. */
+  onTaskRan(): void {
+    this.recentTasks++;
+    queueMicrotask(() => this.recentTasks--);
+  }
 
   onSettled(step: Step, cause: number): void {
     if (cause >= this.cause) return;
@@ -93,8 +104,8 @@ export function expectConfirmation(call: Step, guesses: Guess[], proven: boolean
     if (isMember(guess)) return watchGroup(guess, reentry);
     const { scope, task } = guess;
     const rank = task.rank ?? Rank.own;
-    const isNew = proven && scope.trusted !== rank;
-    if (isNew) scope.trusted = rank;
+    const isNew = (proven || rank === Rank.leftBehind) && scope.trusted !== rank;
+    if (isNew && rank !== Rank.loose) scope.trusted = rank;
     // Nobody is waiting for a worker's own promise.
     if (guesses[at - 1]?.task === scope && !scope.isContinuation) return;
     const earlier = scope.expectation instanceof CausedBy ? scope.expectation : undefined;
@@ -109,10 +120,11 @@ function nextAsyncId(): number {
   return new AsyncResource('latchwork', { requireManualDestroy: true }).asyncId();
 }
 
-function expectationAround({ step, cause }: Job): CausedBy | undefined {
+/** The guessed promise that a job works for, if the job was caused by its re-entry. */
+function guessedScope({ step, cause }: Job): Step | undefined {
   const scope = step.scope?.expectation ? step.scope : step.scope?.scope;
   const expectation = scope?.settled ? undefined : scope?.expectation;
-  return expectation instanceof CausedBy && cause >= expectation.cause ? expectation : undefined;
+  return expectation instanceof CausedBy && cause >= expectation.cause ? scope : undefined;
 }
 
 function extendOverTicks(callbacks: CausedBy['callbacks'], ticks: number): void {
@@ -123,12 +135,16 @@ function extendOverTicks(callbacks: CausedBy['callbacks'], ticks: number): void 
 let idAtBegin = 0;
 
 causedJobs.begin = (job) => {
-  idAtBegin = expectationAround(job) ? nextAsyncId() : 0;
+  idAtBegin = guessedScope(job) ? nextAsyncId() : 0;
 };
 
 causedJobs.end = (job) => {
-  const expectation = idAtBegin > 0 && !job.lastContinuation() && expectationAround(job);
-  if (!expectation || nextAsyncId() === idAtBegin + 1) return;
+  const scope = idAtBegin > 0 && guessedScope(job);
+  if (!scope) return;
+  const startedCallbacks = nextAsyncId() > idAtBegin + 1;
+  const expectation = scope.expectation as CausedBy;
+  expectation.onTaskRan();
+  if (!startedCallbacks || job.lastContinuation()) return;
   expectation.callbacks = { after: idAtBegin, before: 0 };
   extendOverTicks(expectation.callbacks, TICKS);
 };

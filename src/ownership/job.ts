@@ -22,10 +22,8 @@ export class Job {
   constructor(readonly step: Step) {
     const { source } = step;
     this.flow = step.flow;
-    this.cause = step.cause = Math.max(step.cause, source?.cause ?? 0);
+    this.cause = step.cause = Math.max(step.cause, source?.cause ?? 0, step.expectation?.recentCause ?? 0);
     if (step.isContinuation && !step.ran && source && !source.settled) correctAwait(step);
-    // It will follow another promise, so nothing that it started earlier settles it.
-    for (let task = step.firstTask; task; task = task.next) task.rank = Rank.leftBehind;
     step.trusted = step.source = step.group = undefined;
     step.ran = true;
     if (step.startsHolder) step.flow!.holder = step.holder ??= { at: step };
@@ -74,6 +72,7 @@ export class Job {
 
   private arrange(): void {
     const { step } = this;
+    if (step.firstTask) adopt(step, made[0]?.source);
     if (made.length > 0) nest(made, step);
     // Otherwise it was resolved with a promise, and what it made stays inside it.
     if (step.settled) {
@@ -120,6 +119,20 @@ export class Job {
       scope.addTask(task, continues ? worse(task.rank!, rank) : Rank.leftBehind, step);
     }
   }
+}
+
+/** `step` has been resolved with another promise, so nothing else that it started will settle it. */
+function adopt(step: Step, returned: Step | undefined): void {
+  // A call that returned a promise at once has no `await`, so the one that its bracket took is its caller's.
+  const last = step.lastTask!;
+  if (step.rank !== undefined && !step.isContinuation && last.rank === Rank.own && last.job === step.job) {
+    step.scope!.addTask(last, step.rank, step.next);
+  }
+  // In `return work()` nothing closed the call's bracket, and all that came after it was in fact inside.
+  if (returned?.scope === step && !returned.isContinuation && !returned.ran) {
+    while (returned.next) returned.addTask(returned.next, returned.next.rank!);
+  }
+  for (let task = step.firstTask; task; task = task.next) task.rank = Rank.leftBehind;
 }
 
 function leadsTo(task: Step | undefined, last: Step | undefined): boolean {

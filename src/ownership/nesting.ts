@@ -19,7 +19,7 @@ function close(scope: Step): Step {
   const outer = scope.scope!;
   if (scope.sealed || !scope.firstTask) return outer;
   // A call that returned at once has only started what is inside it.
-  if (scope.settled) while (scope.firstTask) outer.addTask(scope.firstTask, Rank.loose);
+  if (scope.settled) while (scope.firstTask) outer.addTask(scope.firstTask, Rank.leftBehind);
   else if (!scope.subscribers) outer.addTask(scope, Rank.loose);
   return outer;
 }

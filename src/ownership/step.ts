@@ -7,7 +7,7 @@ import type { Flow, Holder } from './flow.js';
 export const Rank = {
   /** An `await` or a `then` of the promise's own code. */
   own: 0,
-  /** A call that nobody has subscribed to: a worker, or something that was fired and forgotten. */
+  /** A call that was not subscribed to as it began: a worker, or something that was fired and forgotten. */
   loose: 1,
   /** What a call left running when it returned, or what a function started before its latest `await`. */
   leftBehind: 2,
@@ -19,6 +19,8 @@ export const NOWHERE = 2 ** 30 - 1;
 
 /** The backstop's expectation of how a promise will be settled. */
 export interface Expectation {
+  /** The cause of a task that has only just run, and so may be what resolved it with another promise. */
+  readonly recentCause?: number;
   /** `cause` is that of the code that settles it. */
   onSettled(step: Step, cause: number): void;
 }
@@ -84,7 +86,6 @@ export class Step {
     if (source.settled) return;
     if (source.subscribers) source.subscribers.push(this);
     else source.subscribers = [this];
-    if (!source.isContinuation) source.leaveScope();
   }
 
   unsubscribe(): void {

@@ -71,6 +71,19 @@ describe.concurrent('a call enters through', () => {
     },
     { calls: 4 },
   );
+  enters('an await, after import()', async ({ nested }) => (await import('node:os'), await nested()));
+  enters('a race with a timeout that was made earlier', async ({ nested }) => {
+    const timeout = sleep(9000, 0, { ref: false });
+    await io(1);
+    await Promise.race([nested(), timeout]);
+  });
+  enters('a returned helper that first starts a chain', async ({ nested }) => {
+    return (async () => (io(5).catch(noop), await io(1), await nested()))();
+  });
+  enters(
+    'an await, before a thenable is returned',
+    async ({ nested }) => (await nested(), thenable(() => io(1))),
+  );
   enters('AsyncLocalStorage.run', async ({ nested, start }) => {
     await start.own(new AsyncLocalStorage(), (storage) => storage.disable()).run(1, nested);
   });
@@ -140,6 +153,14 @@ describe.concurrent('a call enters when it is awaited late', () => {
   enters('after other I/O', async ({ nested }) => {
     const call = nested();
     await io(10);
+    await call;
+  });
+  needsBind('by for await over promises, but only with client.bind', async ({ nested }) => {
+    for await (const result of [nested()]) noop(result);
+  });
+  needsBind('in a helper that first starts a chain, but only with client.bind', async ({ nested }) => {
+    const call = (async () => (io(1).catch(noop), await nested()))();
+    await io(5);
     await call;
   });
   enters('with a catch to guard it meanwhile', async ({ nested }) => {

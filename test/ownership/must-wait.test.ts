@@ -99,6 +99,11 @@ describe.concurrent('a call that is fired and forgotten waits', () => {
     await query;
     setTimeout(() => counted(() => call));
   });
+  waits('before a promise that nobody awaits, and a call that is awaited', async ({ audit, nested }) => {
+    void audit();
+    void timer(60);
+    await nested();
+  });
   waits('in client.bind', ({ client, audit }) => client.bind(async () => (void audit(), await timer()))());
   waits('in hold.run', ({ lock, audit }) =>
     lock.withLock((hold) => hold.run(async () => (void audit(), await timer()))),
@@ -181,6 +186,11 @@ describe.concurrent('these wait too', () => {
 });
 
 describe.concurrent('a call that looks awaited is let in, and the hold is then lost', () => {
+  isReported('as a chain, at the start of a helper that is awaited late', async ({ audit }) => {
+    const call = (async () => (audit().catch(noop), await io(700)))();
+    await io(1);
+    await call;
+  });
   isReported('between a promise and its await', async ({ audit }) => {
     const query = timer();
     void audit();

@@ -116,6 +116,10 @@ describe('a call enters through', () => {
   const mapFive = ({ nested }) =>
     pMap([1, 2, 3, 4, 5], async (ms) => (await timer(ms), await nested()), { concurrency: 2 });
   enters('p-map', mapFive, { calls: 5 });
+  enters('p-map, under a mutex', ({ nested, mutex }) => pMap([1, 2, 3], () => mutex.runExclusive(nested)), {
+    calls: 3,
+    prepare: () => ({ mutex: new Mutex() }),
+  });
   enters('p-map, where a slower item takes no lock', ({ nested }) => pMap([nested, io], (job) => job()));
   for (const [title, make] of Object.entries({
     'p-limit 7': () => pLimit(2),
