@@ -21,7 +21,7 @@ import { ResultQueue } from './result-queue.js';
 import { type Outcome, type Target, Waiter } from './waiter.js';
 import type { WakeupServices } from './wakeups.js';
 
-const SHARED_QUEUES = { exclusive: ExclusiveQueue, counting: CountingQueue, sharing: ResultQueue };
+const SHARED_QUEUES = { exclusive: ExclusiveQueue, counting: CountingQueue, result: ResultQueue };
 
 /** Several primitives that are taken as one. It brings its own queue, which waits in theirs. */
 export interface Composite extends Target {

@@ -49,7 +49,7 @@ export interface Attempt {
 export const COLLISION = -Infinity;
 /** A refusal that no wait would change. It ends the wait, however much time is left. */
 export const FINAL_REFUSAL = -Number.MAX_VALUE;
-/** In a sharing queue: no grant, but an answer, which ends the wait of each caller that it `answers`. */
+/** In a result queue: no grant, but an answer, which ends the wait of each caller that it `answers`. */
 export const ANSWERED = Number.MIN_SAFE_INTEGER;
 
 export interface Channel {
