@@ -20,9 +20,7 @@ describe.concurrent('a chaos run that promotes a lagging replica', { timeout: 18
   });
 
   test('passes on default settings', async () => {
-    let violations = await violationsOf(FLAGS);
-    violations = violations.filter(({ rule }) => rule !== 'tick' && rule !== 'unavailable');
-    expect(violations).toEqual([]);
+    expect(await violationsOf(`${FLAGS} --fault partition`)).toEqual([]);
   });
 });
 
