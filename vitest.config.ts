@@ -1,5 +1,8 @@
 import { defineConfig } from 'vitest/config';
 
+/** These run pods of release 0.1.0 beside pods of the working tree. */
+const TWO_BUILDS = 'test/compatibility/{mixed-pods,stored-data}.test.ts';
+
 export default defineConfig({
   test: {
     // Tests and the child processes that they start both run the bundle that users install.
@@ -55,12 +58,13 @@ export default defineConfig({
         extends: true,
         test: { name: 'ownership', include: ['test/ownership/libraries/*.test.ts'] },
       },
+      { extends: true, test: { name: 'compatibility', include: [TWO_BUILDS] } },
       {
         extends: true,
         test: {
           name: 'unit',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/{ownership/libraries,topologies,servers,interop,package}/**'],
+          exclude: ['test/{ownership/libraries,topologies,servers,interop,package}/**', TWO_BUILDS],
         },
       },
     ],
