@@ -4,6 +4,7 @@ export type ErrorCode =
   | 'LOCK_LOST'
   | 'LOCK_NOT_HELD'
   | 'LOCK_UPGRADE'
+  | 'LATCH_BROKEN'
   | 'KEY_CONFLICT'
   | 'DUPLICATE_CALL'
   | 'FINGERPRINT_MISMATCH'
@@ -88,6 +89,21 @@ export class LockUpgradeError extends LatchworkError {
       objectName,
       `The caller holds the read lock of ${quote(objectName)} and cannot upgrade it. ` +
         'Release the read lock first, or take the write lock from the start.',
+    );
+  }
+}
+
+/** A latch's round ended before its count reached zero. */
+export class LatchBrokenError extends LatchworkError {
+  override readonly name = 'LatchBrokenError';
+  readonly code = 'LATCH_BROKEN';
+
+  /** Makes one, as a test may need to. */
+  constructor(objectName: string, reason = 'its round ended early') {
+    super(
+      objectName,
+      `The latch ${quote(objectName)} is broken: ${reason}. The work that it counted may be unfinished. ` +
+        'Check that work, and set the count again for a new round.',
     );
   }
 }

@@ -52,6 +52,7 @@ export type WarningCode =
   | 'EVICTION_POLICY'
   | 'ELECTION_STALLED'
   | 'LEADER_THREW'
+  | 'PERMITS_DIFFER'
   | 'LISTENER_THREW';
 
 /** Something that an operator should know, though no call failed. */

@@ -8,6 +8,7 @@ export {
   type ErrorCode,
   FingerprintMismatchError,
   KeyConflictError,
+  LatchBrokenError,
   LatchworkError,
   LockLostError,
   LockNotHeldError,
@@ -44,7 +45,7 @@ export type { SingleFlightOptions } from './patterns/single-flight/options.js';
 export type { Credentials, CredentialsProvider } from './redis/connection/login.js';
 export type { NodeRedisClient, NodeRedisOptions } from './redis/templates/node-redis.js';
 export type { RedisTarget } from './redis/target.js';
-export type { CountDownLatch } from './sync/latch/latch.js';
+export type { CountDownLatch, RoundOptions } from './sync/latch/latch.js';
 export type { PermitExpirableSemaphore } from './sync/semaphore/expirable-semaphore.js';
 export type { SemaphoreOptions } from './sync/semaphore/permit-counter.js';
 export type { Semaphore, WithPermitOptions } from './sync/semaphore/semaphore.js';

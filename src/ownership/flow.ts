@@ -31,6 +31,8 @@ export interface Holding {
 /** What a flow remembers: a call of `lock()`, `hold.run`, `client.bind` or `client.detach`. */
 export interface Entry {
   readonly hold: Holding | undefined;
+  /** It stands for a semaphore's permits, which are held. */
+  readonly hasPermits?: boolean;
   /** Flows may forget it. */
   readonly over: boolean;
 }
@@ -93,6 +95,8 @@ export function holdIn(flow: Flow, id: string): Holding | undefined {
 
 /** Whether `flow` runs under any hold. It need not be the holder. */
 export function holdsAnything(flow: Flow): boolean {
-  for (let frame = flow; frame; frame = frame.parent) if (frame.entry.hold?.state === 'held') return true;
+  for (let frame = flow; frame; frame = frame.parent) {
+    if (frame.entry.hold?.state === 'held' || frame.entry.hasPermits) return true;
+  }
   return false;
 }

@@ -63,8 +63,8 @@ export class ExclusiveQueue extends HandOverQueue {
     this.dismissOverdue();
   }
 
-  protected override onGrant(intent: Intent, hold: GrantHold | true, reply: number): void {
-    super.onGrant(intent, hold, reply);
+  protected override onGrant(intent: Intent, hold: GrantHold | true, reply: number, waiter: Waiter): void {
+    super.onGrant(intent, hold, reply, waiter);
     if (this.waiters.first) this.wakeups.sleep(SHORT_HOLD);
     this.woken = false;
   }

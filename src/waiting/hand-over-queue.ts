@@ -67,7 +67,7 @@ export abstract class HandOverQueue extends Queue {
     return released;
   }
 
-  protected onGrant(intent: Intent, hold: GrantHold | true, _reply: number): void {
+  protected onGrant(intent: Intent, hold: GrantHold | true, _reply: number, _waiter: Waiter): void {
     if (intent !== 'keep') this.handOverUntil = (hold === true ? now() : hold.acquiredAt) + HAND_OVER_WINDOW;
     // The grant remembers it too, since this queue may be empty and gone by the release.
     if (hold !== true) hold.grant.handOverUntil = this.handOverUntil;

@@ -7,6 +7,7 @@ import type { Subscriber } from '../pubsub/subscriber.js';
 import type { Call, Exchange } from '../redis/call.js';
 import type { Operation } from '../redis/scripts/script.js';
 import type { Store } from '../redis/store.js';
+import type { Counted } from './counted.js';
 
 /** How the engine treats one kind of primitive. */
 export interface Traits extends LeaseTraits {
@@ -68,6 +69,8 @@ export abstract class Primitive {
   readonly id: string;
   /** See `Leased`. */
   declare readonly watchdogTimeout?: number;
+  /** For a counting queue. */
+  declare readonly counted?: Counted;
 
   constructor(
     readonly store: Store,

@@ -49,7 +49,7 @@ export abstract class Queue implements WaiterQueue, Sleeper {
   /** Sends a new waiter's attempt, or lets it wait behind others. */
   protected abstract onJoin(waiter: Waiter): void;
   /** Arranges for the next waiter, if there is one. */
-  protected abstract onGrant(intent: Intent, hold: GrantHold | true, reply: number): void;
+  protected abstract onGrant(intent: Intent, hold: GrantHold | true, reply: number, waiter: Waiter): void;
   protected abstract onEmpty(): void;
 
   protected get wakeups(): Wakeups {
@@ -208,7 +208,7 @@ export abstract class Queue implements WaiterQueue, Sleeper {
     if (!hold) return this.grantedTooLate(waiter);
     this.busy = true;
     this.remove(waiter);
-    this.onGrant(intent, hold, reply);
+    this.onGrant(intent, hold, reply, waiter);
     waiter.succeed(hold);
     this.dismissOverdue();
   }

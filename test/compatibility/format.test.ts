@@ -156,7 +156,11 @@ describe('locks', () => {
 describe('synchronizers', () => {
   test('a semaphore is a count, with leases beside it', async ({ client, redis, heard }) => {
     await client.getSemaphore('x', { permits: 5 }).withPermit({ permits: 2 }, async () => {
-      await expectKeys(redis, 'latchwork_leases:{x}', 'x');
+      await expectKeys(redis, 'latchwork_leases:{x}', 'latchwork_permits:{x}', 'x');
+      expect(await redis.hgetall('latchwork_permits:{x}')).toEqual({
+        generation: like(String.raw`\d{16}`),
+        limit: '5',
+      });
       expect(await redis.get('x')).toBe('3');
       const [lease, end] = await scoresOf(redis, 'latchwork_leases:{x}');
       expect(lease).toEqual(like(`${OWNER}\\*2`));
@@ -170,10 +174,29 @@ describe('synchronizers', () => {
 
   test('an expirable permit is 16 bytes, whose hex is its id', async ({ client, redis }) => {
     const { id } = await client.getPermitExpirableSemaphore('x', { permits: 2 }).acquire();
-    await expectKeys(redis, 'x', '{x}:timeout');
+    await expectKeys(redis, 'latchwork_permits:{x}', 'x', '{x}:timeout');
     expect([await redis.get('x'), id]).toEqual(['1', like(String.raw`[\da-f]{32}`)]);
     expectAbout(Number(await redis.zscore('{x}:timeout', Buffer.from(id, 'hex'))) - Date.now(), LEASE);
     expect(await redis.pttl('{x}:timeout')).toBe(-1);
+  });
+
+  test("a latch's ids, deadline and failure are notes, and a waiter leaves a witness", async ({
+    client,
+    redis,
+  }) => {
+    const latch = client.getCountDownLatch('x');
+    await latch.trySetCount(3, { expiresIn: '1h' });
+    await expectTtl(redis, 'x', DAY + 3_600_000);
+    await latch.await({ waitTime: 50 });
+    await latch.countDown('a');
+    await latch.fail('no');
+    const round = await redis.get('latchwork_round:{x}');
+    const notes = { round, count: '2', deadline: '1', 'id:a': '1', failure: 'no' };
+    expect(await redis.hgetall('latchwork_notes:{x}')).toEqual(notes);
+    const witness = { since: like(String.raw`\d{16}`), latest: round, breaks: '1', 1: `${round} failed no` };
+    expect(await redis.hgetall('latchwork_witness:{x}')).toEqual(witness);
+    await expectTtl(redis, 'x', DAY);
+    await expectTtl(redis, 'latchwork_witness:{x}', 600_000);
   });
 
   test('a latch is a count and a round, and each change has a receipt', async ({ client, redis, heard }) => {

@@ -237,6 +237,19 @@ describe.concurrent('CountDownLatch', () => {
         ),
       ).toBe(true);
       expect(await direct.getCount()).toBe(0);
+
+      await direct.trySetCount(1);
+      expect(
+        await resend(
+          () => latch.fail('no'),
+          () => direct.trySetCount(1),
+        ),
+      ).toBe(true);
+      await resend(
+        () => latch.countDown('a'),
+        () => direct.trySetCount(2),
+      );
+      expect([await direct.getCount(), await direct.await({ waitTime: 0 })]).toEqual([2, false]);
     });
   });
 
@@ -247,6 +260,12 @@ describe.concurrent('CountDownLatch', () => {
     for (const options of [10, { waitTime: -1 }, { waitTime: NaN }, { leaseTime: 1000 }, { signal: true }]) {
       await expectBadInput(() => latch.await(options));
     }
+    for (const options of [10, null, { expiresIn: 0 }, { expiresIn: '30' }, { ttl: 5 }]) {
+      await expectBadInput(() => latch.trySetCount(1, options));
+    }
+    for (const id of ['', 1.5, null, {}, '\ud800', 'x'.repeat(1025)])
+      await expectBadInput(() => latch.countDown(id));
+    for (const message of [undefined, 7, new Error('x')]) await expectBadInput(() => latch.fail(message));
     await expectBadInput(() => client.getCountDownLatch(''));
     expect(await redis.keys(`*${name}*`)).toEqual([]);
   });

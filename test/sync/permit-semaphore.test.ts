@@ -57,7 +57,7 @@ describe.concurrent('PermitExpirableSemaphore', () => {
     const { peak } = await contend({ start, server, redis }, [target, target, target]);
     expect(peak('permit')).toBe(2);
     expect(await counts(open(client, name))).toEqual([2, 0]);
-    expect(await permanentKeys(redis, name)).toEqual([name]);
+    expect(await permanentKeys(redis, name)).toEqual([`latchwork_permits:{${name}}`, name]);
   });
 
   test('gives distinct permits until there are none', async ({ client, name }) => {
@@ -231,12 +231,20 @@ describe.concurrent('PermitExpirableSemaphore', () => {
       expect(await counts(direct)).toEqual([1, 1]);
 
       const { id } = await direct.acquire();
+      expect(
+        await resend(
+          () => semaphore.updateLeaseTime(id, '1h'),
+          () => direct.updateLeaseTime(id, '2h'),
+        ),
+      ).toBe(true);
       await resend(() => semaphore.release(id));
       await resend(
         () => semaphore.setPermits(5),
         () => direct.setPermits(3),
       );
       expect(await counts(direct)).toEqual([2, 1]);
+      expect(await resend(() => semaphore.tryAcquire(2))).toHaveLength(2);
+      expect(await counts(direct)).toEqual([0, 3]);
     });
   });
 
@@ -250,8 +258,15 @@ describe.concurrent('PermitExpirableSemaphore', () => {
     for (const leaseTime of [0, 1.5, -1, NaN, Infinity, '2y', 'soon']) {
       await expectBadInput(() => semaphore.acquire({ leaseTime }));
     }
-    for (const id of ['', 'xyz', 'g'.repeat(32), 7, undefined])
+    for (const id of ['', 'xyz', 'g'.repeat(32), 7, undefined]) {
       await expectBadInput(() => semaphore.release(id));
+      await expectBadInput(() => semaphore.getLeaseTime(id));
+      await expectBadInput(() => semaphore.updateLeaseTime(id, '1m'));
+    }
+    for (const leaseTime of [0, -1, Infinity, '30', undefined]) {
+      await expectBadInput(() => semaphore.updateLeaseTime('0'.repeat(32), leaseTime));
+    }
+    for (const count of [0, -1, 1.5, NaN, 1001, '2']) await expectBadInput(() => semaphore.acquire(count));
     await expectBadInput(() => semaphore.tryAcquire(10, 30));
     await expectBadInput(() => semaphore.acquire({ permits: 2 }));
     expect(await redis.keys(`*${name}*`)).toEqual([]);

@@ -96,7 +96,7 @@ describe.concurrent('Semaphore', () => {
     expect(await semaphore.availablePermits()).toBe(0);
   });
 
-  test('the permits option sets a missing count, once, and never an existing one', async ({
+  test('the permits option sets a missing count once, however many clients race', async ({
     connect,
     redis,
     name,
@@ -105,7 +105,7 @@ describe.concurrent('Semaphore', () => {
     expect(grants.filter(Boolean)).toHaveLength(2);
 
     const larger = connect().getSemaphore(name, { permits: 5 });
-    expect(await larger.availablePermits()).toBe(0);
+    expect(await larger.availablePermits()).toBe(3);
     await redis.del(name);
     expect(await larger.availablePermits()).toBe(5);
     await redis.del(name);
@@ -156,8 +156,9 @@ describe.concurrent('Semaphore', () => {
   });
 
   test('a large waiter that gives up lets the small one behind it in', async ({ client, redis, name }) => {
-    const semaphore = client.getSemaphore(name, { permits: 1 });
-    const large = startWait((options) => semaphore.acquire(5, options));
+    const semaphore = client.getSemaphore(name, { permits: 2 });
+    await lease(semaphore).inside;
+    const large = startWait((options) => semaphore.acquire(2, options));
     await subscribed(redis, name);
     const small = semaphore.acquire();
     expect(await staysPending(small)).toBe(true);
@@ -251,6 +252,15 @@ describe.concurrent('Semaphore', () => {
         () => redis.set(name, 7),
       );
       expect(await redis.get(name)).toBe('7');
+      await resend(
+        () => semaphore.setPermits(4),
+        () => connect().getSemaphore(name).setPermits(6),
+      );
+      await resend(
+        () => client.getSemaphore(name, { permits: 8 }).availablePermits(),
+        () => connect().getSemaphore(name).setPermits(9),
+      );
+      expect(await redis.get(name)).toBe('9');
     });
   });
 
@@ -292,7 +302,7 @@ describe.concurrent('Semaphore', () => {
   test('refuses bad input before it writes', async ({ client, redis, name }) => {
     const semaphore = client.getSemaphore(name, { permits: 2 });
     for (const count of [1.5, -1, NaN, Infinity, 2 ** 53, '2', null, { waitTime: 5 }]) {
-      for (const method of ['acquire', 'tryAcquire', 'release', 'trySetPermits']) {
+      for (const method of ['acquire', 'tryAcquire', 'release', 'trySetPermits', 'setPermits']) {
         await expectBadInput(() => semaphore[method](count));
       }
       await expectBadInput(() => semaphore.withPermit({ permits: count }, () => {}));
@@ -301,6 +311,9 @@ describe.concurrent('Semaphore', () => {
     for (const count of [1.5, NaN, '2', undefined]) await expectBadInput(() => semaphore.addPermits(count));
     for (const options of [10, { waitTime: -1 }, { timeout: 5 }, { leaseTime: 1000 }]) {
       await expectBadInput(() => semaphore.tryAcquire(1, options));
+    }
+    for (const expiresIn of [0, -1, '30', 'soon', Infinity, null]) {
+      await expectBadInput(() => client.getSemaphore(name, { expiresIn }));
     }
     await expectBadInput(() => semaphore.trySetPermits());
     await expectBadInput(() => semaphore.withPermit({ leaseTime: 0 }, () => {}));

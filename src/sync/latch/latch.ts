@@ -1,52 +1,42 @@
-import { checkCount, checkTerms, WAIT_FOR_EVER, WAIT_OPTIONS, type WaitOptions } from '../../options.js';
-import { type Exchange, replyOf } from '../../redis/call.js';
-import { tagged } from '../../redis/keys.js';
-import { PUBLISH, RECEIPTS } from '../../redis/scripts/parts.js';
-import { luaPart, type Operation, Script } from '../../redis/scripts/script.js';
+import { LatchBrokenError } from '../../errors.js';
+import {
+  checkCount,
+  checkLease,
+  checkOptions,
+  checkTerms,
+  type Duration,
+  WAIT_FOR_EVER,
+  WAIT_OPTIONS,
+  type WaitOptions,
+} from '../../options.js';
+import { replyOf } from '../../redis/call.js';
+import type { Operation } from '../../redis/scripts/script.js';
 import type { Store } from '../../redis/store.js';
 import type { Coordinator } from '../../waiting/coordinator.js';
-import { type Channel, Primitive, type Traits } from '../../waiting/primitive.js';
-import { COUNTER } from '../counter.js';
-import latch from './latch.lua';
+import { Opening } from './opening.js';
+import { channelOf, COUNT, COUNT_DOWN, DELETE, FAIL, keysOf, TRY_SET } from './operations.js';
 
-const script = new Script();
-const PART = luaPart(latch, RECEIPTS, PUBLISH, COUNTER);
-const COUNT = script.operation('count', PART);
-const PASS = script.operation('pass', PART, { grants: true });
-const TRY_SET = script.operation('trySet', PART, { durable: true });
-const COUNT_DOWN = script.operation('countDown', PART, { durable: true, givesBack: true });
-const DELETE = script.operation('delete', PART, { durable: true });
+const MAX_ID_BYTES = 1024;
+/** A longer message is cut short rather than refused: the round must end all the same. */
+const MAX_MESSAGE_LENGTH = 1000;
 
-const TRAITS: Traits = { kind: 'latch', queue: 'counting' };
+/** Options of {@link CountDownLatch.trySetCount}. */
+export interface RoundOptions {
+  /** The latch breaks unless its count reaches zero within this time, from 10 ms to a year. */
+  expiresIn?: Duration;
+}
 
-const roundKey = (key: string): string => `latchwork_round:${tagged(key)}`;
-const latchChannel = (key: string): string => `redisson_countdownlatch__channel__{${key}}`;
-
-/** One caller's wait for the round that it first saw to end. It takes nothing, so it has nothing to undo. */
-class Opening extends Primitive {
-  private round = '';
-
-  constructor(store: Store, name: string) {
-    super(store, TRAITS, name, `l${name}`, 0);
+/** Gives the id as Redis stores it, which is empty for none. */
+function checkId(id: unknown): string {
+  if (id === undefined) return '';
+  const text = Number.isSafeInteger(id) ? String(id) : id;
+  if (typeof text !== 'string' || text === '' || !text.isWellFormed()) {
+    throw new TypeError('An id must be a whole number or a non-empty, well-formed string');
   }
-
-  attempt(): Exchange {
-    const call = this.run(PASS, [this.key, roundKey(this.key)], [this.round]);
-    call.decode = (reply) => {
-      if (reply > 0) return reply;
-      this.round ||= String(-reply);
-      return 0;
-    };
-    return call;
+  if (Buffer.byteLength(text) > MAX_ID_BYTES) {
+    throw new RangeError(`An id must not be longer than ${MAX_ID_BYTES} bytes`);
   }
-
-  undo(): void {}
-
-  leave(): void {}
-
-  channels(): Channel[] {
-    return [{ name: latchChannel(this.key), key: this.key }];
-  }
+  return text;
 }
 
 /** Lets any number of callers, in any process, wait until a count reaches zero. */
@@ -65,25 +55,43 @@ export class CountDownLatch {
     this.#key = store.keyPrefix + name;
   }
 
-  /** Arms it unless it is still counting, and tells whether it did. */
-  async trySetCount(count: number): Promise<boolean> {
-    return await this.#change(TRY_SET, String(checkCount(count, 'count')));
+  /** Starts a round unless one is still counting, and tells whether it did. A broken latch can be set again. */
+  async trySetCount(count: number, options: RoundOptions = {}): Promise<boolean> {
+    checkCount(count, 'count');
+    checkOptions(options, ['expiresIn']);
+    const expiresIn = options.expiresIn === undefined ? '' : checkLease(options.expiresIn, 'expiresIn');
+    return await this.#change(TRY_SET, String(count), String(expiresIn));
   }
 
-  /** Lowers the count by one, and at zero wakes every waiter. An open latch stays open. */
-  async countDown(): Promise<void> {
-    await this.#change(COUNT_DOWN);
+  /**
+   * Lowers the count by one, and at zero wakes every waiter. Each `id` counts once in a round. An open latch stays
+   * open, and a broken one broken.
+   */
+  async countDown(id?: string | number): Promise<void> {
+    await this.#change(COUNT_DOWN, checkId(id));
   }
 
-  /** The count, which is 0 when it is open. */
+  /** Breaks the round, so that its waiters reject with `message`. Gives false if it was open or broken already. */
+  async fail(message: string): Promise<boolean> {
+    if (typeof message !== 'string') throw new TypeError('The message must be a string');
+    return await this.#change(FAIL, message.slice(0, MAX_MESSAGE_LENGTH));
+  }
+
+  /** The count, which is 0 when it is open and stays above that when it is broken. */
   getCount(): Promise<number> {
     return replyOf(this.#store.transport.run(COUNT, this.name, [this.#key], []));
   }
 
-  /** Gives true once it is open, even if it is armed again at once, or false after `waitTime`. */
+  /**
+   * Gives true once it is open, even if it is armed again at once, or false after `waitTime`. Rejects with
+   * `LatchBrokenError` if the round fails, passes its deadline or is lost by Redis.
+   */
   async await(options?: WaitOptions): Promise<boolean> {
     const terms = checkTerms(options, WAIT_FOR_EVER, WAIT_OPTIONS);
-    return (await this.#coordinator.request(new Opening(this.#store, this.name), terms)) !== false;
+    const opening = new Opening(this.#store, this.name);
+    if (!(await this.#coordinator.request(opening, terms))) return false;
+    if (opening.breakage) throw new LatchBrokenError(this.name, opening.breakage);
+    return true;
   }
 
   /** Opens it whatever the count, and tells whether it existed. */
@@ -93,9 +101,7 @@ export class CountDownLatch {
 
   async #change(operation: Operation, ...args: string[]): Promise<boolean> {
     const key = this.#key;
-    const keys = [key, roundKey(key)];
-    return (
-      (await this.#store.receipts.change(operation, this.name, keys, [latchChannel(key), ...args])) === 1
-    );
+    const { receipts } = this.#store;
+    return (await receipts.change(operation, this.name, keysOf(key), [channelOf(key), ...args])) === 1;
   }
 }

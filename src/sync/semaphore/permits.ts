@@ -1,10 +1,9 @@
-// The two ways to take permits.
-import { LockTimeoutError } from '../../errors.js';
-import type { GrantHold } from '../../leases/grant.js';
-import type { Terms } from '../../options.js';
-import type { Exchange } from '../../redis/call.js';
-import { sideKeyOnly } from '../../redis/keys.js';
+// The two ways to take permits. Each object stands for one call.
+import type { Call, Exchange } from '../../redis/call.js';
 import type { Receipt } from '../../redis/receipts.js';
+import { scatters } from '../../redis/slots.js';
+import { followPermits, holdsPermits, unfollowPermits } from '../../ownership/index.js';
+import type { Counted, Shortage } from '../../waiting/counted.js';
 import {
   type Attempt,
   type Channel,
@@ -14,35 +13,98 @@ import {
 } from '../../waiting/primitive.js';
 import { CHECK, END_LEASE, LEASE, RENEW, TAKE, UNTAKE } from './operations.js';
 import type { PermitCounter } from './permit-counter.js';
+import type { Origin } from './unreleased.js';
 
 const UNOWNED: Traits = { kind: 'semaphore', queue: 'counting', handOver: 'quiet' };
 const LEASED: Traits = { kind: 'semaphore', queue: 'counting', handOver: 'local' };
 
-function channelsOf({ key, channel, turn }: PermitCounter): Channel[] {
-  return [channel, turn].map((name) => ({ name, key }));
+type Refusal = [reply: number, free: number, reach?: number];
+type UnownedGrant = [reply: number, generation: string, total?: number];
+
+/** What all requests for permits have in common. */
+export class PermitRequest implements Counted {
+  readonly nested: boolean;
+  shortage: Shortage | undefined;
+
+  constructor(
+    readonly counter: PermitCounter,
+    private readonly permits: number,
+  ) {
+    const { id, services } = counter;
+    this.nested = services.grants.of(id) !== undefined && holdsPermits(id);
+  }
+
+  /** The arguments of `withdraw` in withdraw.lua. */
+  argumentsOf({ intent }: Attempt): string[] {
+    const { setup, turn, services } = this.counter;
+    return [setup, String(this.permits), turn, services.store.ids.client, intent, this.nested ? '1' : '0'];
+  }
+
+  /** Makes `call` give a plain number, and notes what else came with it. */
+  decode(call: Call<number>, onGrant?: (grant: UnownedGrant) => void): Exchange {
+    const earlier = call.decode;
+    call.decode = (reply: number | Refusal | UnownedGrant) => {
+      earlier?.(0);
+      this.shortage = undefined;
+      if (typeof reply === 'number') return reply;
+      if (reply[0] > 0) onGrant!(reply as UnownedGrant);
+      else this.shortage = { free: reply[1] as number, reach: reply[2] };
+      return reply[0];
+    };
+    return call;
+  }
+
+  channels(): Channel[] {
+    const { key, channel, turn } = this.counter;
+    return [channel, turn].map((name) => ({ name, key }));
+  }
 }
 
-function argumentsOf(counter: PermitCounter, permits: number, { intent }: Attempt): string[] {
-  return [counter.initial, String(permits), counter.turn, counter.services.store.ids.client, intent];
+/** A call that the engine keeps no grant for. */
+export abstract class GrantlessPermits extends Primitive {
+  override readonly counted: PermitRequest;
+
+  constructor(
+    protected readonly counter: PermitCounter,
+    permits: number,
+    traits: Traits,
+  ) {
+    super(counter.services.store, traits, counter.name, counter.localId, permits);
+    this.counted = new PermitRequest(counter, permits);
+  }
+
+  leave(): void {
+    this.counter.leave();
+  }
+
+  channels(): Channel[] {
+    return this.counted.channels();
+  }
 }
 
-/** One call's permits, which belong to nobody once they are taken. */
-export class UnownedPermits extends Primitive {
+/** Permits that belong to nobody once they are taken. */
+export class UnownedPermits extends GrantlessPermits {
+  /** Known once they are granted. */
+  origin: Origin | undefined;
   /** Of the latest attempt. */
   private receipt: Receipt | undefined;
 
-  constructor(
-    private readonly counter: PermitCounter,
-    permits: number,
-  ) {
-    super(counter.services.store, UNOWNED, counter.name, counter.localId, permits);
+  constructor(counter: PermitCounter, permits: number) {
+    super(counter, permits, UNOWNED);
   }
 
   attempt(attempt: Attempt): Exchange {
-    const { counter, store } = this;
-    const args = argumentsOf(counter, this.permits, attempt);
+    const { counter, counted, store } = this;
+    counter.declare();
     this.receipt = store.receipts.issue();
-    return store.receipts.run(TAKE, this.name, counter.keys(), args, this.receipt);
+    const call = store.receipts.run(
+      TAKE,
+      this.name,
+      counter.keys(),
+      counted.argumentsOf(attempt),
+      this.receipt,
+    );
+    return counted.decode(call, ([, generation, total]) => (this.origin = { generation, total }));
   }
 
   undo(): void {
@@ -56,24 +118,19 @@ export class UnownedPermits extends Primitive {
       store.cleanupTimeout,
     );
   }
-
-  leave(): void {
-    this.counter.leave();
-  }
-
-  channels(): Channel[] {
-    return channelsOf(this.counter);
-  }
 }
 
 /** Permits that come back by themselves when their lease ends. */
 export class LeasedPermits extends LeasedPrimitive {
+  override readonly counted: PermitRequest;
+
   constructor(
-    private readonly counter: PermitCounter,
+    protected readonly counter: PermitCounter,
     permits: number,
     traits: Traits = LEASED,
   ) {
     super(counter.services.store, traits, counter.name, counter.localId, permits);
+    this.counted = new PermitRequest(counter, permits);
   }
 
   override newOwner(): string {
@@ -81,18 +138,24 @@ export class LeasedPermits extends LeasedPrimitive {
   }
 
   attempt(attempt: Attempt): Exchange {
-    const args = argumentsOf(this.counter, this.permits, attempt);
-    args.push(attempt.owner, String(attempt.lease));
-    return this.run(LEASE, this.counter.keys(), args);
+    const { counter, counted } = this;
+    counter.declare(true);
+    const args = [attempt.owner, String(attempt.lease), ...counted.argumentsOf(attempt)];
+    return counted.decode(this.run(LEASE, counter.keys(), args));
   }
 
   renew(owner: string, lease: number, timeout: number): Exchange {
-    const keys = sideKeyOnly(this.key, this.counter.leases);
-    return this.run(lease > 0 ? RENEW : CHECK, keys, [owner, String(lease)], timeout);
+    const { key, leases, record } = this.counter;
+    const operation = lease > 0 ? RENEW : CHECK;
+    // lease.lua says why there are two forms.
+    return scatters(key)
+      ? this.run(operation, this.counter.keys(), [owner, String(lease)], timeout)
+      : this.run(operation, [leases], [owner, String(lease), key, record], timeout);
   }
 
   release(owner: string, kept: number, timeout: number): Exchange {
-    const args = [this.counter.channel, String(this.permits), String(kept), owner];
+    const { channel, expires } = this.counter;
+    const args = [channel, String(this.permits), String(kept), owner, expires ? '1' : '0'];
     return this.run(END_LEASE, this.counter.keys(), args, timeout);
   }
 
@@ -101,13 +164,14 @@ export class LeasedPermits extends LeasedPrimitive {
   }
 
   channels(): Channel[] {
-    return channelsOf(this.counter);
+    return this.counted.channels();
   }
 
-  /** Rejects if it stays busy. */
-  async hold(terms: Terms): Promise<GrantHold> {
-    const hold = await this.counter.services.coordinator.request(this, terms);
-    if (!hold) throw new LockTimeoutError(this.name, terms.waitTime);
-    return hold as GrantHold;
+  onGrantStart(): void {
+    followPermits();
+  }
+
+  onGrantEnd(): void {
+    unfollowPermits();
   }
 }

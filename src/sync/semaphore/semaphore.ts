@@ -1,6 +1,5 @@
 import { LockTimeoutError } from '../../errors.js';
 import { type LeaseContext, LeaseHandle } from '../../leases/hold.js';
-import { whileHolding } from '../../leases/scope.js';
 import {
   checkCount,
   checkTerms,
@@ -14,11 +13,10 @@ import {
   WAIT_OPTIONS,
   type WaitOptions,
 } from '../../options.js';
-import { tagged } from '../../redis/keys.js';
-import { ADD, DRAIN } from './operations.js';
+import { ADD, AVAILABLE, DRAIN, RELEASE, TOTAL } from './operations.js';
 import { PermitCounter, type SemaphoreOptions, type SemaphoreServices } from './permit-counter.js';
 import { LeasedPermits, UnownedPermits } from './permits.js';
-import { countUnreleased } from './unreleased.js';
+import { withPermits } from './with-permits.js';
 
 const WITH_PERMIT_OPTIONS = [...LOCK_OPTIONS, 'permits'];
 
@@ -40,7 +38,7 @@ export class Semaphore {
   /** @internal */
   constructor(services: SemaphoreServices, name: string, options: SemaphoreOptions) {
     this.name = name;
-    this.#counter = new PermitCounter(services, name, (key) => `latchwork_leases:${tagged(key)}`, options);
+    this.#counter = new PermitCounter(services, name, 'unowned', options);
   }
 
   /** Sets the count unless the semaphore exists, and tells whether it did. */
@@ -59,18 +57,19 @@ export class Semaphore {
     return await this.#take(permits, checkTerms(options, TRY_ONCE, WAIT_OPTIONS));
   }
 
-  /** Adds to the count, whether or not the caller took any. */
+  /** Adds to the count, whether or not the caller took any, unless it took them from a semaphore since lost. */
   async release(permits = 1): Promise<void> {
     if (checkCount(permits, 'permits') === 0) return;
     const counter = this.#counter;
-    const { coordinator, shutdown } = counter.services;
-    // The `permits` option is left out: setting the semaphore up first would count these permits twice.
-    const send = (kept: number): Promise<number> => counter.change(ADD, [String(permits), String(kept)], '');
-    try {
-      await coordinator.releasePermits(counter.id, permits, send);
-    } finally {
-      countUnreleased(shutdown, counter.id, -permits);
-    }
+    const { id } = counter;
+    counter.declare();
+    await counter.memory.unreleased.release(id, permits, ({ added, returned, origin }) => {
+      const total = origin && (counter.limit ?? origin.total);
+      const args = [String(added), String(returned), origin?.generation ?? '', String(total ?? '')];
+      return counter.services.coordinator.releasePermits(id, permits, (kept) =>
+        counter.change(RELEASE, String(kept), ...args),
+      );
+    });
   }
 
   /** Runs `fn` with a leased, renewed permit, which comes back even if the process dies. */
@@ -88,22 +87,35 @@ export class Semaphore {
     const terms = checkTerms(options, SCOPED, WITH_PERMIT_OPTIONS);
     const count = options?.permits === undefined ? 1 : checkCount(options.permits, 'permits');
     if (count === 0) throw new RangeError('permits must be at least 1');
-    const hold = await new LeasedPermits(this.#counter, count).hold(terms);
-    return await whileHolding(hold, () => fn(new LeaseHandle(hold)));
+    const permits = new LeasedPermits(this.#counter, count);
+    return await withPermits(permits, terms, (hold) => fn(new LeaseHandle(hold)));
+  }
+
+  /** Changes the total. Permits that are out stay valid, so the free count may fall below zero. */
+  setPermits(permits: number): Promise<void> {
+    return this.#counter.set(permits);
+  }
+
+  /** The total, free or out. Where none is on record, it is the free and the leased permits. */
+  getPermits(): Promise<number> {
+    return this.#counter.count(TOTAL);
   }
 
   /** The free permits: 0 if there is no semaphore, and less than that if it was shrunk while in use. */
   availablePermits(): Promise<number> {
-    return this.#counter.available();
+    return this.#counter.count(AVAILABLE);
   }
 
   /** Grows the semaphore or, as in Redisson, shrinks it with a negative number. */
   async addPermits(change: number): Promise<void> {
-    await this.#counter.resize(ADD, [String(checkCount(change, 'permits', { signed: true })), '0']);
+    checkCount(change, 'permits', { signed: true });
+    this.#counter.declare();
+    await this.#counter.resize(ADD, String(change));
   }
 
   /** Takes all free permits, and tells how many they were. */
   drainPermits(): Promise<number> {
+    this.#counter.declare();
     return this.#counter.change(DRAIN);
   }
 
@@ -117,9 +129,9 @@ export class Semaphore {
       throw new TypeError('The number of permits comes first: acquire(1, options)');
     if (checkCount(permits, 'permits') === 0) return true;
     const counter = this.#counter;
-    const { coordinator, shutdown } = counter.services;
-    if (!(await coordinator.request(new UnownedPermits(counter, permits), terms))) return false;
-    countUnreleased(shutdown, counter.id, permits);
+    const request = new UnownedPermits(counter, permits);
+    if (!(await counter.services.coordinator.request(request, terms))) return false;
+    counter.memory.unreleased.take(counter.id, permits, request.origin!);
     return true;
   }
 }
