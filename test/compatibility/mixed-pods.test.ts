@@ -123,6 +123,27 @@ for (const [title, deploy] of Object.entries(DEPLOYMENTS)) {
         expect(await expectWoken(name, waiting, () => second.ask('latch', name, 'countDown'))).toBe(true);
       }));
 
+    test('an old pod sees an election as a fenced lock, and can stand by taking it', async ({ name }) => {
+      const first = await newPod.ask('enter', 'lead', name);
+      expect(await oldPod.ask('inspect', name)).toMatchObject({
+        kind: 'fenced',
+        holders: [{ pid: newPod.pid }],
+      });
+      const second = await expectWoken(name, oldPod.ask('enter', 'fenced', name), () =>
+        newPod.ask('leave', name),
+      );
+      expect(second.token).toBeGreaterThan(first.token);
+      expect(await newPod.ask('leader', name)).toMatchObject({
+        pid: oldPod.pid,
+        token: second.token,
+        label: null,
+      });
+      const third = newPod.ask('enter', 'lead', name);
+      expect(await staysPending(third)).toBe(true);
+      await oldPod.ask('leave', name);
+      expect((await promptly(third)).token).toBeGreaterThan(second.token);
+    });
+
     test('a job runs once a tick, and once an interval', ({ name }) =>
       bothWays(name, async (first, second, name) => {
         const tick = Math.floor(Date.now() / 1000) * 1000;

@@ -41,6 +41,7 @@ const SECTIONS = {
     await semaphore.release();
   },
   runOnce: (name, options, work) => client.runOnce(name, options, work),
+  lead: (name, _options, work) => client.getLeaderElection(name).lead(work),
   submit: (name, _options, work) => orders.submit(name, work),
 };
 
@@ -60,6 +61,7 @@ const REQUESTS = {
   runOnce: async (name, options) => (await client.runOnce(name, options, () => {})).ran,
   submitOnce: (name) => orders.submitOnce(name),
   inspect: (name) => client.inspect(name),
+  leader: (name) => client.getLeaderElection(name).leader(),
   forceUnlock: (name) => client.forceUnlock(name),
   latch: (name, method, ...args) => client.getCountDownLatch(name)[method](...args),
   semaphore: (name, options, method, ...args) => client.getSemaphore(name, options)[method](...args),

@@ -22,6 +22,10 @@ const EXAMPLES = {
     ': 1 x 202, 19 x 409\nalice: attempt 1 adopted the lock\nAfter the job: 202\nalice: attempt 2 locked afresh\n',
   ],
   cron: [/^(Tick \S+\.000Z: 1 ran, 3 skipped\n){3}$/],
+  'leader-election': [
+    /^pod-\d leads, and gets SIGTERM\npod-\d leads after \d+ ms, and gets SIGKILL\npod-\d leads after/,
+    'Work was done under 3 tokens, in rising order\n',
+  ],
   prize: [': 1 x 200, 19 x 409\n', /Winners: user-\d+\n/],
   transfers: [': 100 x 200\n', 'checking 900, savings 1100\n'],
   nestjs: [

@@ -34,7 +34,7 @@ describe.concurrent('a skip rests on a start that the replica has', () => {
     'on %s, somebody runs the tick after the only replica was killed',
     async ([, startTopology], { start, name }) => {
       const topology = await deploy(start, startTopology({ replicas: 1 }));
-      const pods = await idlePods(start, { redis: toRedisOption(topology.address), outageTimeout: 20_000 });
+      const pods = await idlePods(start, { redis: toRedisOption(topology.address) });
       await topology.failReplica('crash');
       await sleep(2000);
       const outcomes = await times(4, (pod) => pods[pod].runOnce(name, { tick: TICK }, () => {}));
@@ -60,8 +60,10 @@ describe.concurrent('a skip rests on a start that the replica has', () => {
     const topology = await deploy(start, startReplicated());
     const worker = await startWorker(start, topology.url, { replicaAck: 1 });
     const { rejoin } = await topology.failReplica('freeze');
+    const waits = () => callsOf(topology.nodes[0], 'wait');
+    const earlierWaits = await waits();
     void worker.run('hold', { kind: 'once', name, schedule: { tick: TICK } });
-    await until(() => callsOf(topology.nodes[0], 'wait'));
+    await until(async () => (await waits()) > earlierWaits);
     await worker.kill();
     await rejoin();
     const outcome = await start.client({ redis: topology.url }).runOnce(name, { tick: TICK }, () => 'done');
