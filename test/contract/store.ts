@@ -41,14 +41,15 @@ export class Store {
     return fields.filter(([field]) => field !== 'mode').map(([, count]) => Number(count));
   }
 
-  /** Subscriptions, and keys other than counters and short-lived receipts. */
+  /** Subscriptions, and keys other than counters, a semaphore's limit and short-lived receipts. */
   async leftovers(name: string) {
     const found = await this.channels(name);
     for (const key of await this.keys(name)) {
       const ttl = await this.redis.pttl(key);
       const isReceipt = key.includes('receipt') && ttl !== -1 && ttl <= LONGEST_RECEIPT;
       const isCounter = ttl === -1 && COUNTER.test((await this.redis.get(key).catch(() => '')) ?? '');
-      if (ttl !== -2 && !isReceipt && !isCounter) found.push(key);
+      const isLimit = key.includes('latchwork_permits:');
+      if (ttl !== -2 && !isReceipt && !isCounter && !isLimit) found.push(key);
     }
     return found;
   }
