@@ -44,6 +44,8 @@ interface Ticket<C> {
   readonly line: Line<C>;
   readonly step: Step | undefined;
   readonly holders: Holder[];
+  /** How many reviews there had been when it came. */
+  readonly round: number;
   doubtedSince: number;
   previous: Ticket<C> | undefined;
   next: Ticket<C> | undefined;
@@ -62,6 +64,7 @@ export class Gate<C extends Caller> {
   private readonly tickets = new Map<C, Ticket<C>>();
   private newcomers: C[] = [];
   private scheduled = false;
+  private reviews = 0;
   private timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly keeper: Gatekeeper<C>) {}
@@ -77,6 +80,7 @@ export class Gate<C extends Caller> {
       line,
       step,
       holders,
+      round: this.reviews,
       doubtedSince: Infinity,
       previous: undefined,
       next: undefined,
@@ -118,22 +122,28 @@ export class Gate<C extends Caller> {
         this.keeper.sendAway(caller);
       }
     }
+    // At once, so that the next branch's entry goes to Redis together with this release.
+    this.admitOne();
     this.reviewSoon();
   }
 
   /** Not at once: who waits for what is known only when all pending promise callbacks have run. */
   private readonly reviewSoon = (): void => {
-    if (this.scheduled || this.tickets.size === 0) return;
+    if (this.scheduled || !(this.newcomers.length > 0 || this.nextInLine())) return;
     this.scheduled = true;
     setImmediate(() => this.review());
   };
 
+  /** The first of those who wait for the innermost hold. */
+  private nextInLine(): Ticket<C> | undefined {
+    const outer = this.keeper.innermost();
+    return outer && this.lines.get(outer)?.first;
+  }
+
   private review(): void {
     this.scheduled = false;
-    this.keeper.innermost()?.verify();
-    const outer = this.keeper.innermost();
-    const line = outer?.state === 'held' ? this.lines.get(outer) : undefined;
-    if (line) this.admitOne(line, outer!);
+    this.reviews++;
+    this.admitOne();
     const { newcomers } = this;
     this.newcomers = [];
     for (const caller of newcomers) {
@@ -143,7 +153,12 @@ export class Gate<C extends Caller> {
     }
   }
 
-  private admitOne(line: Line<C>, outer: Holding): void {
+  private admitOne(): void {
+    const line = this.nextInLine()?.line;
+    if (!line) return;
+    const outer = this.keeper.innermost()!;
+    outer.verify();
+    if (outer.state !== 'held') return;
     const search = new Search();
     const time = now();
     const start = line.resume ?? line.first;
@@ -160,7 +175,7 @@ export class Gate<C extends Caller> {
 
   private tryAdmit(ticket: Ticket<C>, outer: Holding, search: Search, time: number): boolean {
     const { caller, step, holders } = ticket;
-    if (!step) return false;
+    if (!step || ticket.round === this.reviews) return false;
     search.doubted = false;
     let guesses = search.pathTo(holders, step, 'proven');
     const proven = guesses !== undefined;
