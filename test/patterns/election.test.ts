@@ -233,7 +233,11 @@ describe.concurrent('watch', () => {
       for await (const leader of client.getLeaderElection(name).watch(options))
         seen.push(leader?.label ?? null);
     })();
-    return { ended, shows: (...labels) => expect.poll(() => seen, { timeout: 4000 }).toEqual(labels) };
+    async function shows(...labels) {
+      await until(() => seen.length >= labels.length, 4000);
+      expect(seen).toEqual(labels);
+    }
+    return { ended, shows };
   }
 
   test('shows elections, resignations and the end of a lease', async ({ client, connect, redis, name }) => {
