@@ -198,7 +198,8 @@ export class Coordinator implements GrantListener {
     else this.queueFor(waiter).join(waiter);
   }
 
-  private mayWait(isHolder: boolean): boolean {
+  /** False for most callers once the client is closing. */
+  mayWait(isHolder: boolean): boolean {
     return this.admits === 'anyone' || (this.admits === 'holders' && isHolder);
   }
 

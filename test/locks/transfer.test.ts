@@ -242,6 +242,19 @@ describe.concurrent('transfer and adopt', () => {
     await expect(client.adopt(ticket)).rejects.toThrow(LockLostError);
   });
 
+  test('while its client closes, a holder may transfer and adopt, and nobody else may', async ({
+    client,
+    name,
+  }) => {
+    const ticket = await ticketFor(client.getLock(`${name}:other`));
+    await client.getLock(name).withLock(async (hold) => {
+      void client.close();
+      await expect(adopt(client, ticket)).rejects.toThrow(ClientClosedError);
+      await (await client.adopt(ticket)).unlock();
+      expect(await hold.transfer(MINUTE)).toEqual(expect.any(String));
+    });
+  });
+
   test('any valid name fits in a ticket', async ({ client, name }) => {
     for (const each of [`${name}.é{\n😀`, name.padEnd(1024, 'x')]) {
       await (await adopt(client, await ticketFor(client.getLock(each)))).unlock();

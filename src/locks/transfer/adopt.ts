@@ -2,7 +2,7 @@ import { ClientClosedError, LockLostError, quote, RedisUnavailableError } from '
 import { type GrantHold, watchdogLease } from '../../leases/grant.js';
 import type { Hold } from '../../leases/hold.js';
 import { checkTerms, type LockOptions, type Terms, WAIT_FOR_EVER } from '../../options.js';
-import { Claim } from '../../ownership/index.js';
+import { Claim, holdsAnything } from '../../ownership/index.js';
 import { now } from '../../util/time.js';
 import type { LeasedPrimitive } from '../../waiting/primitive.js';
 import type { Services } from '../../waiting/services.js';
@@ -40,16 +40,17 @@ function spent(name: string): LockLostError {
 
 /** It joins no queue: the lock is the ticket's, and this client's own waiters may be waiting for it. */
 function take(
-  { store, grants, shutdown }: Services,
+  { store, grants, coordinator }: Services,
   lock: LeasedPrimitive,
   from: string,
   reply: number,
   terms: Terms,
+  isHolder: boolean,
   onHold: (hold: GrantHold) => void,
   onError: (error: Error) => void,
 ): void {
   const { name, key } = lock;
-  if (shutdown.signal.aborted) return onError(new ClientClosedError(name));
+  if (!coordinator.mayWait(isHolder)) return onError(new ClientClosedError(name));
   const owner = lock.newOwner();
   const lease = terms.leaseTime ?? watchdogLease(grants.watchdogTimeout, terms.maxHoldTime);
   const giveBack = (error: Error): void => {
@@ -60,7 +61,7 @@ function take(
   const call = store.transport.run(ADOPT, name, [key], [from, owner, String(lease), lockChannel(key)]);
   call.listen((adopted) => {
     if (!adopted) return onError(spent(name));
-    if (shutdown.signal.aborted) return giveBack(new ClientClosedError(name));
+    if (!coordinator.mayWait(isHolder)) return giveBack(new ClientClosedError(name));
     const hold = grants.open(lock, { owner, lease, terms }, reply, call.sentAt);
     if (hold) return onHold(hold);
     giveBack(
@@ -80,7 +81,9 @@ function claimTicket(services: Services, ticket: string, options?: AdoptOptions)
       claim.grant(hold, hold.handle);
       services.grants.reporter.waited('acquired', lock, startedAt);
     };
-    take(services, lock, ownerOfTicket(ticket), reply, terms, onHold, (error) => claim.fail(error));
+    take(services, lock, ownerOfTicket(ticket), reply, terms, holdsAnything(claim.flow), onHold, (error) =>
+      claim.fail(error),
+    );
   }).promise;
 }
 
