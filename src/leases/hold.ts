@@ -1,6 +1,7 @@
 import { LockLostError, LockNotHeldError, quote } from '../errors.js';
 import { checkFunction, checkLease, checkOptions, type Duration } from '../options.js';
 import { type Holding, outsideAnyFlow, runAsHolder } from '../ownership/index.js';
+import { BACKGROUND, type Context } from '../util/context.js';
 import type { Reporter, Subject } from './reporter.js';
 
 /** What a callback gets that runs under a lease. */
@@ -50,6 +51,8 @@ export abstract class HoldState implements Holding {
   beforeRelease: Holding['beforeRelease'];
   /** Whether it emits events. A re-entry does not, nor does a hold that is part of another. */
   announced = false;
+  /** That of the call that took it, in which its events fire. */
+  context: Context = BACKGROUND;
   private controller: AbortController | undefined;
   private knownHandle: Hold | undefined;
 
@@ -89,6 +92,12 @@ export abstract class HoldState implements Holding {
     return this.controller.signal;
   }
 
+  /** From now on it emits events. */
+  announce(context: Context): void {
+    this.announced = true;
+    this.context = context;
+  }
+
   release(): Promise<void> {
     return new Promise((resolve, reject) => {
       const was = this.beginRelease();
@@ -99,7 +108,7 @@ export abstract class HoldState implements Holding {
           this.signalLoss(error, false);
           return reject(error);
         }
-        if (this.announced) this.reporter.released(this.subject, this.acquiredAt);
+        if (this.announced) this.reporter.released(this.subject, this.acquiredAt, this.context);
         resolve();
       });
     });
@@ -162,8 +171,8 @@ export abstract class HoldState implements Holding {
 
   private signalLoss(error: LockLostError, expected: boolean): void {
     this.error = error;
-    outsideAnyFlow(() => this.controller?.abort(error));
-    if (this.announced) this.reporter.lost(this.subject, this.acquiredAt, error, expected);
+    this.context.runInAsyncScope(() => outsideAnyFlow(() => this.controller?.abort(error)));
+    if (this.announced) this.reporter.lost(this.subject, this.acquiredAt, error, expected, this.context);
   }
 }
 

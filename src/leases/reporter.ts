@@ -1,36 +1,54 @@
 import type { EventEmitter } from 'eventemitter3';
 import type { LockLostError } from '../errors.js';
 import type { ClientEvents, WaitEvent, Warner, Warning, WarningCode } from '../events.js';
+import { BACKGROUND, captureContext, type Context } from '../util/context.js';
 import { now } from '../util/time.js';
 import { outsideAnyFlow } from '../ownership/index.js';
 
 export type Subject = Readonly<Pick<WaitEvent, 'name' | 'kind'>>;
 
-/** Emits the client's events: outside any flow, and whatever a listener throws. */
+/** Emits the client's events: in their caller's context but outside any flow, and whatever a listener throws. */
 export class Reporter implements Warner {
   private readonly warned = new Set<WarningCode>();
   private readonly selfWaitSites = new Set<string>();
 
   constructor(private readonly emitter: EventEmitter<ClientEvents>) {}
 
-  waited(event: 'acquired' | 'timeout', subject: Subject, since: number): void {
+  /** The present context, for the events of a call that is starting. Nothing is kept unless someone listens. */
+  callerContext(): Context {
+    const { emitter } = this;
+    const listeners =
+      emitter.listenerCount('acquired') +
+      emitter.listenerCount('timeout') +
+      emitter.listenerCount('released') +
+      emitter.listenerCount('lost');
+    return listeners > 0 ? captureContext() : BACKGROUND;
+  }
+
+  waited(event: 'acquired' | 'timeout', subject: Subject, since: number, context: Context): void {
     if (this.emitter.listenerCount(event) === 0) return;
-    this.emit(event, { name: subject.name, kind: subject.kind, waitTime: now() - since });
+    this.emit(event, { name: subject.name, kind: subject.kind, waitTime: now() - since }, context);
   }
 
-  released(subject: Subject, since: number): void {
+  released(subject: Subject, since: number, context: Context): void {
     if (this.emitter.listenerCount('released') === 0) return;
-    this.emit('released', { name: subject.name, kind: subject.kind, holdTime: now() - since });
+    this.emit('released', { name: subject.name, kind: subject.kind, holdTime: now() - since }, context);
   }
 
-  lost({ name, kind }: Subject, since: number, error: LockLostError, expected: boolean): void {
-    const heard = this.emit('lost', { name, kind, holdTime: now() - since, error });
+  lost(
+    { name, kind }: Subject,
+    since: number,
+    error: LockLostError,
+    expected: boolean,
+    context: Context,
+  ): void {
+    const heard = this.emit('lost', { name, kind, holdTime: now() - since, error }, context);
     if (!heard && !expected)
       process.emitWarning(error.message, { type: 'LatchworkWarning', code: error.code });
   }
 
   warn(warning: Warning): void {
-    if (!this.emit('warning', warning)) {
+    if (!this.emit('warning', warning, BACKGROUND)) {
       process.emitWarning(warning.message, { type: 'LatchworkWarning', code: warning.code });
     }
   }
@@ -47,9 +65,14 @@ export class Reporter implements Warner {
     this.warn({ code: 'SELF_WAIT', name, message });
   }
 
-  private emit<Event extends keyof ClientEvents>(event: Event, payload: ClientEvents[Event][0]): boolean {
+  private emit<Event extends keyof ClientEvents>(
+    event: Event,
+    payload: ClientEvents[Event][0],
+    context: Context,
+  ): boolean {
     try {
-      return outsideAnyFlow(() => (this.emitter as unknown as EventEmitter).emit(event, payload));
+      const emit = (): boolean => (this.emitter as unknown as EventEmitter).emit(event, payload);
+      return context.runInAsyncScope(() => outsideAnyFlow(emit));
     } catch (error) {
       // A warning that its own listener could not take goes to the process instead.
       if (event === 'warning') return false;

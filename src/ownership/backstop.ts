@@ -2,7 +2,7 @@
 // `audit` will resolve. So every guess is checked afterwards. Re-entries are numbered, and the number travels
 // to all the code that one leads to. If code without it settles the promise, the holder was not waiting.
 import { AsyncResource, executionAsyncId } from 'node:async_hooks';
-import { setImmediate } from '../util/time.js';
+import { nextTick, queueMicrotask, setImmediate } from '../util/time.js';
 import { type Guess, Search } from './awaited.js';
 import type { Holder, Holding } from './flow.js';
 import type { Job } from './job.js';
@@ -129,7 +129,7 @@ function guessedScope({ step, cause }: Job): Step | undefined {
 
 function extendOverTicks(callbacks: CausedBy['callbacks'], ticks: number): void {
   callbacks.before = nextAsyncId();
-  if (ticks > 0) process.nextTick(extendOverTicks, callbacks, ticks - 1);
+  if (ticks > 0) nextTick(extendOverTicks, callbacks, ticks - 1);
 }
 
 let idAtBegin = 0;

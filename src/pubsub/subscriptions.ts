@@ -1,11 +1,10 @@
-import { nextTick } from 'node:process';
 import type { Warner } from '../events.js';
 import type { Connection } from '../redis/connection/connection.js';
 import { isLoginFailure } from '../redis/connection/login.js';
 import { isForbidden } from '../redis/faults.js';
 import type { Transport } from '../redis/transport.js';
 import { noop } from '../util/noop.js';
-import { sleep } from '../util/time.js';
+import { nextTick, sleep } from '../util/time.js';
 import type { Topic } from './topic.js';
 
 const BACKOFF = { minTimeout: 25, maxTimeout: 100 };

@@ -1,5 +1,5 @@
-import { nextTick } from 'node:process';
-import { now, setImmediate } from '../util/time.js';
+import { inBackground } from '../util/context.js';
+import { nextTick, now, setImmediate } from '../util/time.js';
 import { BATCH_SIZE } from './batching.js';
 import type { Call } from './call.js';
 import type { Connection } from './connection/connection.js';
@@ -30,13 +30,15 @@ export class CallQueue {
   push(call: Call): void {
     this.calls.push(call);
     // A full batch leaves at once, so that Redis works on it while we fill the next.
-    if (this.pipeline && this.calls.length >= BATCH_SIZE) return this.flush();
+    if (this.pipeline && this.calls.length >= BATCH_SIZE) return this.flushNow();
     if (this.scheduled) return;
     this.scheduled = true;
     // While Redis is busy with our last batch, it pays to collect for a whole round of the event loop.
     if (this.pipeline?.busy) setImmediate(this.onSchedule);
     else nextTick(this.onSchedule);
   }
+
+  private readonly flushNow = inBackground(() => this.flush());
 
   private readonly onSchedule = (): void => {
     this.scheduled = false;

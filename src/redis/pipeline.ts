@@ -1,9 +1,8 @@
-import { nextTick } from 'node:process';
 import { RedisUnavailableError } from '../errors.js';
 import { randomId } from '../util/ids.js';
 import { type Linked, List } from '../util/list.js';
 import { noop } from '../util/noop.js';
-import { now } from '../util/time.js';
+import { nextTick, now } from '../util/time.js';
 import type { Batching } from './batching.js';
 import type { Call } from './call.js';
 import type { Connection } from './connection/connection.js';

@@ -1,7 +1,7 @@
-import { nextTick } from 'node:process';
 import { ClientClosedError, KeyConflictError, RedisUnavailableError } from '../errors.js';
 import type { Warner } from '../events.js';
 import { noop } from '../util/noop.js';
+import { nextTick } from '../util/time.js';
 import { Batching } from './batching.js';
 import { CallQueue } from './call-queue.js';
 import { Call } from './call.js';

@@ -1,13 +1,34 @@
-// Imported rather than global, so that an application's fake timers stop neither renewals nor deadlines.
+// The library's only source of time. The functions are taken as it loads, so that an application's fake timers stop
+// neither renewals nor deadlines. Timers and ticks serve many callers, so they start in nobody's context.
 import { performance } from 'node:perf_hooks';
+import process from 'node:process';
+import timers from 'node:timers';
+import timerPromises from 'node:timers/promises';
+import { inBackground } from './context.js';
 
-export { clearInterval, clearTimeout, setImmediate, setInterval, setTimeout } from 'node:timers';
-export { setTimeout as sleep } from 'node:timers/promises';
+type Schedule<Handle, Timing extends unknown[] = []> = <Args extends unknown[]>(
+  callback: (...args: Args) => void,
+  ...rest: [...Timing, ...Args]
+) => Handle;
+type StartTimer = Schedule<NodeJS.Timeout, [delay: number]>;
+
+/** Jest, Vitest and sinon keep each function that they have replaced on their fake clock. */
+function real<Owner, Name extends keyof Owner & string>(owner: Owner, name: Name): Owner[Name] {
+  const { clock } = owner[name] as { clock?: Record<string, Owner[Name]> };
+  return clock?.[`_${name}`] ?? owner[name];
+}
+
+export const setTimeout = inBackground(real(timers, 'setTimeout')) as StartTimer;
+export const setInterval = inBackground(real(timers, 'setInterval')) as StartTimer;
+export const setImmediate = inBackground(real(timers, 'setImmediate')) as Schedule<NodeJS.Immediate>;
+export const nextTick = inBackground(real(process, 'nextTick')) as Schedule<void>;
+export const clearTimeout = real(timers, 'clearTimeout');
+export const clearInterval = real(timers, 'clearInterval');
+export const queueMicrotask = real(globalThis, 'queueMicrotask');
+export const sleep = timerPromises.setTimeout;
 
 /** Milliseconds on this process's monotonic clock. */
-export function now(): number {
-  return performance.now();
-}
+export const now: () => number = performance.now.bind(performance);
 
 /** A reading of `now()` as milliseconds since the epoch. */
 export function epochTime(time: number): number {

@@ -6,6 +6,7 @@ import { type Flow, holdsAnything } from '../ownership/index.js';
 import type { Exchange } from '../redis/call.js';
 import { type Abortable, SignalWatch } from '../util/abort.js';
 import { Alarm, type Alarms } from '../util/alarms.js';
+import { type Context } from '../util/context.js';
 import type { Linked } from '../util/list.js';
 import { now } from '../util/time.js';
 import type { Attempt, Intent, Primitive } from './primitive.js';
@@ -51,6 +52,7 @@ export class Waiter<T extends Target = Primitive>
   collisions = 0;
   previous: Waiter<T> | undefined;
   next: Waiter<T> | undefined;
+  private readonly context: Context;
   private hadLastChance = false;
   private watch: SignalWatch | undefined;
 
@@ -65,6 +67,7 @@ export class Waiter<T extends Target = Primitive>
     super();
     const { waitTime, signal } = terms;
     this.forHolder = this.isHolder = holdsAnything(flow);
+    this.context = services.reporter.callerContext();
     this.overdue = waitTime === 0;
     const limit = waitTime || terms.answerTime;
     if (limit < Infinity) services.alarms.set(this, this.startedAt + limit);
@@ -89,10 +92,10 @@ export class Waiter<T extends Target = Primitive>
   succeed(hold: HoldState | true, reentry = false): void {
     this.finish();
     const announced = !reentry && !this.terms.silent;
-    if (hold !== true) hold.announced = announced;
+    if (announced && hold !== true) hold.announce(this.context);
     this.onOutcome(hold);
     if (announced && this.target.permits > 0) {
-      this.services.reporter.waited('acquired', this.target, this.startedAt);
+      this.services.reporter.waited('acquired', this.target, this.startedAt, this.context);
     }
   }
 
@@ -100,7 +103,8 @@ export class Waiter<T extends Target = Primitive>
     this.queue?.withdraw(this);
     this.finish();
     this.onOutcome(false);
-    if (!this.terms.silent) this.services.reporter.waited('timeout', this.target, this.startedAt);
+    if (!this.terms.silent)
+      this.services.reporter.waited('timeout', this.target, this.startedAt, this.context);
   }
 
   abort(reason: unknown): void {

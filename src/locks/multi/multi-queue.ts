@@ -1,7 +1,7 @@
 import { RedisUnavailableError } from '../../errors.js';
 import type { GrantHold } from '../../leases/grant.js';
 import type { Terms } from '../../options.js';
-import { now } from '../../util/time.js';
+import { now, queueMicrotask } from '../../util/time.js';
 import type { Composite } from '../../waiting/coordinator.js';
 import { UNRESERVED } from '../../waiting/line/reservations.js';
 import type { Outcome, Waiter, WaiterQueue } from '../../waiting/waiter.js';

@@ -75,11 +75,12 @@ function claimTicket(services: Services, ticket: string, options?: AdoptOptions)
   const terms = checkTerms(options, WAIT_FOR_EVER, OPTIONS);
   const lock = lockOf(services, kind, name);
   const startedAt = now();
+  const context = services.grants.reporter.callerContext();
   return new Claim<AdoptedHold>(lock, undefined, (claim) => {
     const onHold = (hold: GrantHold): void => {
-      hold.announced = true;
+      hold.announce(context);
       claim.grant(hold, hold.handle);
-      services.grants.reporter.waited('acquired', lock, startedAt);
+      services.grants.reporter.waited('acquired', lock, startedAt, context);
     };
     take(services, lock, ownerOfTicket(ticket), reply, terms, holdsAnything(claim.flow), onHold, (error) =>
       claim.fail(error),

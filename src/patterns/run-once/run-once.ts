@@ -80,7 +80,7 @@ async function perform<T>(
   if (run.recorded) {
     run.confirm(hold.grant.owner);
     // Lets that leave first, since the job may block the event loop.
-    await new Promise((resolve) => setImmediate(resolve));
+    await new Promise<void>((resolve) => setImmediate(resolve));
   }
   const value = await whileHolding(hold, async () => {
     const result = await hold.handle.run(() => job(new LeaseHandle(hold)));

@@ -1,10 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import type { RedisOptions } from 'ioredis';
 import pRetry, { type Options } from 'p-retry';
+import { inBackground } from '../../util/context.js';
 import { noop } from '../../util/noop.js';
 import { Connection } from './connection.js';
 
 type Backoff = Pick<Options, 'minTimeout' | 'maxTimeout' | 'unref' | 'shouldRetry'>;
+
+const retryInBackground = inBackground(pRetry<void>);
 
 /** p-retry would give up on a TypeError without asking `shouldRetry`. */
 function asRetryable(error: Error): never {
@@ -42,7 +45,7 @@ export class Dialer {
   /** Repeats `attempt` with growing pauses until it succeeds or `shouldRetry` declines. It never rejects. */
   retry(attempt: () => Promise<void>, backoff: Backoff): Promise<void> {
     const { signal } = this.closing;
-    return pRetry(() => attempt().catch(asRetryable), {
+    return retryInBackground(() => attempt().catch(asRetryable), {
       retries: Infinity,
       factor: 1.5,
       randomize: true,

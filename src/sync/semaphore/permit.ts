@@ -52,7 +52,7 @@ export class ExpirablePermit extends LeasedPermits {
         // A lease that runs out here may have been released a moment before, or prolonged by its new holder.
         if (hold.state !== 'lapsed' || !hold.announced) return;
         hold.announced = false;
-        this.counter.services.grants.reporter.released(this, hold.acquiredAt);
+        this.counter.services.grants.reporter.released(this, hold.acquiredAt, hold.context);
       },
     };
   }

@@ -3,6 +3,7 @@ import type { GrantHold } from '../../leases/grant.js';
 import type { Terms } from '../../options.js';
 import { currentFlow } from '../../ownership/index.js';
 import type { Exchange } from '../../redis/call.js';
+import { type Context } from '../../util/context.js';
 import { noop } from '../../util/noop.js';
 import { now } from '../../util/time.js';
 import type { Attempt, Traits } from '../../waiting/primitive.js';
@@ -41,9 +42,10 @@ export class SeveralPermits extends GrantlessPermits {
   /** Gives null if there are too few for all of `waitTime`. */
   take(terms: Terms): Promise<GrantHold[] | null> {
     const startedAt = now();
+    const context = this.counter.services.grants.reporter.callerContext();
     return new Promise((resolve, reject) => {
       const onOutcome = (granted: unknown): void => {
-        const holds = granted ? this.open(terms, startedAt) : null;
+        const holds = granted ? this.open(terms, startedAt, context) : null;
         if (holds !== undefined) return resolve(holds);
         const cause = new Error(`its answer took longer than the lease of ${this.lease} ms`);
         reject(new RedisUnavailableError(this.name, cause));
@@ -53,7 +55,7 @@ export class SeveralPermits extends GrantlessPermits {
   }
 
   /** Gives nothing if the answer came after the end of the lease. */
-  private open(terms: Terms, startedAt: number): GrantHold[] | undefined {
+  private open(terms: Terms, startedAt: number, context: Context): GrantHold[] | undefined {
     const { counter, lease } = this;
     const { grants } = counter.services;
     const holds = this.owners.flatMap(
@@ -64,9 +66,9 @@ export class SeveralPermits extends GrantlessPermits {
       for (const hold of holds) hold.release().catch(noop);
       return void this.undo();
     }
-    for (const hold of holds) hold.announced = true;
+    for (const hold of holds) hold.announce(context);
     // Each permit reports its own end, and the engine reports one acquisition.
-    for (let at = 1; at < holds.length; at++) grants.reporter.waited('acquired', this, startedAt);
+    for (let at = 1; at < holds.length; at++) grants.reporter.waited('acquired', this, startedAt, context);
     return holds;
   }
 }
