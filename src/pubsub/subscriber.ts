@@ -95,7 +95,7 @@ export class Subscriber {
     this.warner.warnOnce({
       code: 'PUBSUB_DENIED',
       message:
-        'Redis refuses SUBSCRIBE, so waiters poll and wake late. Give this user rights to the channels.',
+        'Redis refuses SUBSCRIBE, so waiters poll and wake late. Unless it is behind a proxy, give this user rights to the channels.',
     });
     topic.deliver();
   }

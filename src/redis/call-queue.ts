@@ -3,12 +3,12 @@ import { nextTick, now, setImmediate } from '../util/time.js';
 import { BATCH_SIZE } from './batching.js';
 import type { Call } from './call.js';
 import type { Connection } from './connection/connection.js';
-import { ignoreLasting, withoutCommand } from './faults.js';
+import { withoutCommand } from './faults.js';
 import { type OnFailure, Pipeline, type PipelineSettings } from './pipeline.js';
+import type { Routing } from './routing/survey.js';
 import type { Primary } from './topology/primary.js';
+import { VoidKeys } from './void-keys.js';
 
-/** Longer than a packet outlives its closed socket. */
-const VOID_TTL = '120000';
 const REDIAL_PAUSE = 50;
 
 /** Collects the calls of one tick for one primary, and sends them in order. It connects whenever it has some. */
@@ -17,7 +17,7 @@ export class CallQueue {
   private connecting = false;
   private pipeline: Pipeline | undefined;
   private scheduled = false;
-  private readonly voidKeys = new Set<string>();
+  private readonly voidKeys: VoidKeys;
   private lastFailure: { fault: Error; triedAt: number; at: number } | undefined;
 
   constructor(
@@ -25,7 +25,9 @@ export class CallQueue {
     private readonly settings: PipelineSettings,
     private readonly onFailure: OnFailure,
     private readonly onDisconnect: () => void,
-  ) {}
+  ) {
+    this.voidKeys = new VoidKeys(settings.keyPrefix);
+  }
 
   push(call: Call): void {
     this.calls.push(call);
@@ -66,12 +68,16 @@ export class CallQueue {
   private async connect(): Promise<void> {
     const triedAt = now();
     let connection: Connection | undefined;
+    let routing: Routing = 'direct';
     this.connecting = true;
     try {
-      connection = this.primary.dial();
-      await connection.ready;
-      await this.primary.handshake(connection, this.lastFailure?.triedAt ?? 0);
-      await this.voidEarlierConnections(connection);
+      const { survey } = this.settings;
+      const dial = (): Connection => this.primary.dial();
+      const greet = (dialled: Connection): Promise<void> =>
+        dialled.ready.then(() => this.primary.handshake(dialled, this.lastFailure?.triedAt ?? 0));
+      if (survey) [connection, routing] = await survey.open(dial, greet);
+      else await greet((connection = dial()));
+      if (routing === 'direct') await this.voidKeys.setAll(connection);
       if (connection.fault) throw connection.fault;
     } catch (error) {
       connection?.end(withoutCommand(error as Error));
@@ -80,20 +86,13 @@ export class CallQueue {
       return this.fail(this.lastFailure.fault);
     }
     this.connecting = false;
-    const pipeline = (this.pipeline = new Pipeline(connection, this.primary, this.settings, this.onFailure));
+    const link = { connection, routing, voidKeys: this.voidKeys };
+    const pipeline = (this.pipeline = new Pipeline(link, this.primary, this.settings, this.onFailure));
     connection.onEnd = () => {
-      for (const key of pipeline.voidKeys()) this.voidKeys.add(key);
+      pipeline.voidUnanswered();
       this.pipeline = undefined;
       this.onDisconnect();
     };
     this.flush();
-  }
-
-  /** Without this, a grant that was stuck in the network could land after it had been given back. */
-  private async voidEarlierConnections(connection: Connection): Promise<void> {
-    // What refuses this for good (a slot that has moved, full memory) refuses the stuck batch too.
-    const setting = [...this.voidKeys].map((key) => connection.send('set', [key, '1', 'px', VOID_TTL]));
-    await Promise.all(setting.map((reply) => reply.catch(ignoreLasting)));
-    this.voidKeys.clear();
   }
 }

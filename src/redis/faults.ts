@@ -1,8 +1,13 @@
 const PASSING_REPLY =
   /\b(LOADING|BUSY|TRYAGAIN|CLUSTERDOWN|MASTERDOWN|READONLY|NOREPLICAS|UNBLOCKED)\b|non local key|cluster is down|max number of clients|with replica instances/;
+/** Envoy's words, then twemproxy's, which are the C library's. */
+const UPSTREAM_FAILURE =
+  /^(ERR )?(upstream (failure|protocol error)|no upstream host)|^ERR (Connection (refused|timed out|reset by peer)|Broken pipe|No route to host|Network is unreachable|Host is down|unknown)$/;
 const BAN =
   /^NOPERM|unknown (redis )?command|not (allowed|supported|available|permitted)|unsupported|disabled/i;
 const BAD_CERTIFICATE = /CERT|^UNABLE_TO_(GET|VERIFY)/;
+
+export const NOT_A_CLUSTER = 'the server is one node of a cluster: pass an ioredis Cluster as redis';
 
 /** A refusal that trying again will not mend. */
 export class LastingFault extends Error {}
@@ -22,9 +27,14 @@ export class Pause extends Error {
   }
 }
 
+/** Whether a proxy answered because the server behind it did not. The request may have run, or may yet. */
+export function isUpstreamFailure(error: Error): boolean {
+  return UPSTREAM_FAILURE.test(error.message);
+}
+
 /** Whether the same request may succeed a little later. */
 export function isPassing(error: Error): boolean {
-  if (isReplyError(error)) return PASSING_REPLY.test(error.message);
+  if (isReplyError(error)) return PASSING_REPLY.test(error.message) || isUpstreamFailure(error);
   return !(error instanceof LastingFault) && !BAD_CERTIFICATE.test((error as { code?: string }).code ?? '');
 }
 

@@ -6,12 +6,15 @@ import { nextTick, now } from '../util/time.js';
 import type { Batching } from './batching.js';
 import type { Call } from './call.js';
 import type { Connection } from './connection/connection.js';
-import { isReplyError, withoutCommand } from './faults.js';
+import { isReplyError, isUpstreamFailure, withoutCommand } from './faults.js';
+import { routingKeyOf } from './routing/routing-key.js';
+import type { Routing, Survey } from './routing/survey.js';
 import { writeKeys, writeRuns } from './scripts/encoder.js';
 import type { Program } from './scripts/script.js';
-import { tagOfSlot } from './slots.js';
+import { slotOf, tagOfSlot } from './slots.js';
 import type { Primary } from './topology/primary.js';
 import { type Replication, WAIT_TIMEOUT } from './topology/replication.js';
+import type { VoidKeys } from './void-keys.js';
 
 /** How often a call that has already run is sent during a pause, which keeps its receipt from expiring. */
 const REFRESH_INTERVAL = 2000;
@@ -23,6 +26,14 @@ export interface PipelineSettings {
   readonly publishing: 'classic' | 'sharded';
   readonly keyPrefix: string;
   readonly resendWindow: number;
+  readonly survey: Survey | undefined;
+}
+
+/** A connection, what it leads to, and the void keys that outlive it. */
+interface Link {
+  readonly connection: Connection;
+  readonly routing: Routing;
+  readonly voidKeys: VoidKeys;
 }
 
 /** Takes back a call that did not succeed. */
@@ -37,7 +48,8 @@ interface Batch extends Linked<Batch> {
 
 /** Runs calls as batched scripts on one connection, and waits there until the replicas have their writes. */
 export class Pipeline {
-  private readonly voidKey = `latchwork_void:${randomId()}`;
+  private readonly connection: Connection;
+  private voidKey = newVoidKey();
   private readonly unanswered = new List<Batch>();
   private readonly loaded = new Set<Program>();
   private readonly replication: Replication;
@@ -45,11 +57,12 @@ export class Pipeline {
   private nextWait: Promise<Error | undefined> | undefined;
 
   constructor(
-    private readonly connection: Connection,
+    private readonly link: Link,
     private readonly primary: Primary,
     private readonly settings: PipelineSettings,
     private readonly onFailure: OnFailure,
   ) {
+    this.connection = link.connection;
     this.replication = primary.replication;
   }
 
@@ -57,9 +70,10 @@ export class Pipeline {
     return this.unanswered.first !== undefined;
   }
 
-  /** The keys which, once set, make Redis ignore whatever this connection still has on the wire. */
-  voidKeys(): string[] {
-    return this.unanswered.toArray().map((batch) => batch.voidKey);
+  /** Has Redis ignore whatever this connection, which has ended, still has on the wire. */
+  voidUnanswered(): void {
+    for (const { calls, voidKey } of this.unanswered.toArray())
+      this.link.voidKeys.add(calls, voidKey, this.connection.fault!);
   }
 
   send(queued: Call[]): void {
@@ -67,7 +81,9 @@ export class Pipeline {
     this.connection.together(() => {
       this.primary.checkIfDue(this.connection, time);
       const calls = queued.filter((call) => this.admit(call, time));
-      const batches = this.settings.batching.group(calls).map((group) => this.write(group, time));
+      const batches = this.settings.batching
+        .group(calls, this.link.routing)
+        .map((group) => this.write(group, time));
       if (this.replication.acksNeeded > 0 && calls.some((call) => call.operation.durable)) {
         const acknowledged = this.awaitReplicas();
         for (const batch of batches) batch.acknowledged = acknowledged;
@@ -86,6 +102,7 @@ export class Pipeline {
     const { durable, grants } = call.operation;
     const refreshing = call.lastRun !== undefined && time - call.sentAt > REFRESH_INTERVAL;
     const pause =
+      this.link.voidKeys.holdBack(call, this.connection) ??
       (grants ? this.primary.restartPause(time) : undefined) ??
       (durable && !refreshing ? this.replication.pause : undefined);
     if (pause) this.onFailure(call, pause);
@@ -99,36 +116,49 @@ export class Pipeline {
   }
 
   private write(calls: Call[], time: number): Batch {
-    const { batching, keyPrefix, publishing } = this.settings;
-    const { asking, operation, args, slot } = calls[0]!;
+    const { slot, keys, operation, args } = calls[0]!;
+    // A service that hides its shards may allow a script only one slot, and need not have said so yet.
+    const tag =
+      slot >= 0 ? tagOfSlot(slot) : this.link.routing === 'direct' ? '' : tagOfSlot(slotOf(keys[0]!));
     // With the prefix in it, it matches the same ACL patterns as the other side keys.
-    const voidKey = this.voidKey + (batching.bySlot ? tagOfSlot(slot) : '') + keyPrefix;
+    const voidKey = this.voidKey + tag + this.settings.keyPrefix;
     const batch: Batch = { calls, voidKey, acknowledged: undefined, previous: undefined, next: undefined };
-    const single = calls.length === 1;
-    const { program } = single ? operation : operation.script;
-    const loaded = this.loaded.has(program);
-    if (!loaded) {
-      this.loaded.add(program);
-      // Through a proxy that keeps the socket open, NOSCRIPT is the first sign of a restart.
-      this.primary.check(this.connection, time);
-    }
     this.unanswered.push(batch);
-    if (asking) this.connection.send('asking', []).catch(noop);
-    const command = loaded ? ['evalsha', program.sha] : ['eval', program.source];
-    writeKeys(command, calls, batching.bySlot);
-    command.push(voidKey, publishing);
-    if (single) command.push(...args);
-    else writeRuns(command, calls);
     for (const call of calls) {
       call.sentAt = time;
       call.firstSentAt ||= time;
       if (this.currentWait) call.extraTime ||= WAIT_ALLOWANCE;
     }
-    this.connection.sendLong<unknown[]>(command).then(
+    const sending = operation.plain
+      ? this.connection.send(operation.name, [...args]).then((reply) => [reply])
+      : this.sendScript(batch, time);
+    sending.then(
       (replies) => this.deliver(batch, replies),
       (error: Error) => this.failBatch(batch, error),
     );
     return batch;
+  }
+
+  private sendScript({ calls, voidKey }: Batch, time: number): Promise<unknown[]> {
+    const { batching, keyPrefix, publishing } = this.settings;
+    const { asking, operation, args } = calls[0]!;
+    const single = calls.length === 1;
+    const { program } = single ? operation : operation.script;
+    const loaded = this.loaded.has(program);
+    // Behind a proxy some servers would lack it, and a call that is resent after NOSCRIPT loses its place.
+    if (!loaded && this.link.routing !== 'proxy') {
+      this.loaded.add(program);
+      // Through a proxy that keeps the socket open, NOSCRIPT is the first sign of a restart.
+      this.primary.check(this.connection, time);
+    }
+    if (asking) this.connection.send('asking', []).catch(noop);
+    const command = loaded ? ['evalsha', program.sha] : ['eval', program.source];
+    const routingKey = this.link.routing === 'direct' ? undefined : routingKeyOf(calls[0]!, keyPrefix);
+    writeKeys(command, calls, batching.bySlot, routingKey);
+    command.push(voidKey, routingKey === undefined ? publishing : 'routed');
+    if (single) command.push(...args);
+    else writeRuns(command, calls);
+    return this.connection.sendLong(command);
   }
 
   private deliver(batch: Batch, replies: unknown[]): void {
@@ -163,6 +193,10 @@ export class Pipeline {
     this.unanswered.remove(batch);
     if (error.message.startsWith('NOSCRIPT')) this.loaded.clear();
     const fault = isReplyError(error) ? withoutCommand(error) : this.connection.fault!;
+    if (isUpstreamFailure(fault)) {
+      this.link.voidKeys.add(batch.calls, batch.voidKey, fault);
+      this.voidKey = newVoidKey();
+    }
     for (const call of batch.calls) this.failCall(call, fault);
   }
 
@@ -184,6 +218,10 @@ export class Pipeline {
       return fault;
     }));
   }
+}
+
+function newVoidKey(): string {
+  return `latchwork_void:${randomId()}`;
 }
 
 function isRefusal(reply: unknown): boolean {

@@ -34,6 +34,8 @@ export interface Target {
   /** The template's own `keyPrefix`. */
   readonly keyPrefix: string;
   readonly db: number;
+  /** Neither Sentinel nor Cluster vouches for it, so it may be a proxy. */
+  readonly plainAddress?: ConnectionOptions;
 }
 
 const ADDRESS_KEYS = ['host', 'port', 'path', 'sentinels', 'url', 'socket', 'rootNodes'];
@@ -78,5 +80,6 @@ export function resolveTarget(settings: TargetSettings, dialer: Dialer, warner: 
   const topology = options.sentinels
     ? new Sentinels({ ...options, name: options.name! }, dialer)
     : new SingleAddress(options, settings.outageTimeout, warner);
-  return { topology, keyPrefix: String(options.keyPrefix ?? ''), db: options.db ?? 0 };
+  const plainAddress = options.sentinels ? undefined : options;
+  return { topology, keyPrefix: String(options.keyPrefix ?? ''), db: options.db ?? 0, plainAddress };
 }

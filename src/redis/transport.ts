@@ -7,10 +7,11 @@ import { CallQueue } from './call-queue.js';
 import { Call } from './call.js';
 import type { Connection } from './connection/connection.js';
 import { Dialer } from './connection/dialer.js';
-import { isPassing, LastingFault, Pause, refusesWrites } from './faults.js';
+import { isPassing, LastingFault, NOT_A_CLUSTER, Pause, refusesWrites } from './faults.js';
 import { PendingCalls } from './pending-calls.js';
 import type { PipelineSettings } from './pipeline.js';
 import { Retries } from './retries.js';
+import { Survey } from './routing/survey.js';
 import type { Operation } from './scripts/script.js';
 import { slotOf, tagOfSlot } from './slots.js';
 import { resolveTarget, type TargetSettings } from './target.js';
@@ -18,8 +19,6 @@ import { Primary, type PrimaryContext } from './topology/primary.js';
 import type { ReplicaAck } from './topology/replication.js';
 import { Restarts } from './topology/restarts.js';
 import type { Topology } from './topology/topology.js';
-
-const NOT_A_CLUSTER = 'the server is one node of a cluster: pass an ioredis Cluster as redis';
 
 export interface TransportSettings extends TargetSettings {
   readonly keyPrefix: string;
@@ -62,17 +61,18 @@ export class Transport {
     warner: Warner,
   ) {
     this.dialer = new Dialer(settings.stallTimeout);
-    const { topology, keyPrefix, db } = resolveTarget(settings, this.dialer, warner);
+    const { topology, keyPrefix, db, plainAddress } = resolveTarget(settings, this.dialer, warner);
     this.topology = topology;
     this.deploymentId = topology.identity;
     this.serverId = `${db}\0${topology.identity}`;
     this.clustered = topology.clustered;
     this.keyPrefix = keyPrefix + settings.keyPrefix;
     this.pipelineSettings = {
-      batching: new Batching(this.clustered),
+      batching: new Batching(this.clustered, this.keyPrefix),
       publishing: this.clustered ? 'sharded' : 'classic',
       keyPrefix: this.keyPrefix,
       resendWindow: settings.resendWindow,
+      survey: plainAddress && new Survey(plainAddress, this.keyPrefix, this.dialer, warner),
     };
     const restarts = new Restarts(topology, this.keyPrefix);
     this.primaryContext = {

@@ -14,6 +14,8 @@ const test = base.extend({
     const { url } = await start.server();
     const client = start.client({ redis: url });
     const lock = client.getReadWriteLock('x');
+    // A new connection runs scripts of its own, which must not count.
+    await client.inspect('x');
     await use({ redis: start.raw(url), client, reader: lock.readLock(), writer: lock.writeLock() });
   },
 });

@@ -311,6 +311,7 @@ describe('churn', () => {
   }) => {
     const hold = await client.getLock(name).lock();
     const lock = connect({ redis: proxy.url }).getLock(name);
+    await lock.isLocked();
     const requests = proxy.record();
     const order: number[] = [];
     const waiters = times(1000, (index) => lock.withLock(() => order.push(index)));

@@ -77,8 +77,3 @@ ops.forceUnlock = withReceipt(function(key, side, lockChannel, readWriteChannel)
   end
   return 1
 end)
-
--- The key only chooses the server.
-function ops.scan(_, cursor, pattern)
-  return call('scan', cursor, 'match', pattern, 'count', 1000, 'type', 'hash')
-end

@@ -2,7 +2,7 @@
 import { KeyConflictError } from '../../errors.js';
 import { replyOf } from '../../redis/call.js';
 import { PUBLISH, RECEIPTS, STEPS } from '../../redis/scripts/parts.js';
-import { luaPart, Script } from '../../redis/scripts/script.js';
+import { luaPart, plainCommand, Script } from '../../redis/scripts/script.js';
 import type { Store } from '../../redis/store.js';
 import { parseOwner } from '../../util/ids.js';
 import type { Services } from '../../waiting/services.js';
@@ -23,7 +23,8 @@ const script = new Script();
 const PART = luaPart(admin, RECEIPTS, PUBLISH, STEPS, HASH, READERS);
 const INSPECT = script.operation('inspect', PART);
 const FORCE_UNLOCK = script.operation('forceUnlock', PART);
-const SCAN = script.operation('scan', PART);
+// Inside a script it would see only one shard of a service that hides several behind one address.
+const SCAN = plainCommand('scan');
 
 const SIDES: Side[] = ['exclusive', 'read', 'write'];
 
@@ -82,7 +83,14 @@ export async function* listLocks(store: Store, pattern: string): AsyncGenerator<
   const { transport, keyPrefix } = store;
   const match = keyPrefix.replace(/[\\*?[\]]/g, '\\$&') + pattern;
   const scan = (tag: string, cursor: string): Promise<[string, string[]]> =>
-    replyOf(transport.run<[string, string[]]>(SCAN, pattern, [keyPrefix + tag], [cursor, match]));
+    replyOf(
+      transport.run<[string, string[]]>(
+        SCAN,
+        pattern,
+        [keyPrefix + tag],
+        [cursor, 'match', match, 'count', '1000', 'type', 'hash'],
+      ),
+    );
   // The primaries are known only after a first call.
   if (transport.primaryTags().length === 0) await scan('{0}', '0');
   const seen = new Set<string>();

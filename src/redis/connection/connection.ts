@@ -39,6 +39,12 @@ const SINGLE_LIFE = {
   himportFieldsets: undefined,
 } as const;
 
+/** It stands for the proxy's own reply. */
+function refusal(command: string): Error {
+  const message = `${command.toUpperCase()} is not supported behind a proxy that spreads keys over servers`;
+  return Object.assign(new Error(message), { name: 'ReplyError' });
+}
+
 /** One socket. It never reconnects or resends: any fault ends it, and fails what it carried. */
 export class Connection {
   /** Why it ended. */
@@ -57,7 +63,7 @@ export class Connection {
 
   constructor(
     { login, ...options }: ConnectionOptions,
-    private readonly stallTimeout: number,
+    private readonly policy: { readonly stallTimeout: number; readonly onlyScripts: boolean },
   ) {
     this.redis = new Redis({ ...options, ...SINGLE_LIFE });
     this.redis.on('error', (error: Error) =>
@@ -80,6 +86,8 @@ export class Connection {
   }
 
   send<Reply = unknown>(command: string, args: string[]): Promise<Reply> {
+    if (this.policy.onlyScripts && command !== 'eval' && command !== 'ping')
+      return Promise.reject(refusal(command));
     this.watchForStall();
     return this.redis.call(command, args) as Promise<Reply>;
   }
@@ -145,8 +153,8 @@ export class Connection {
       clearInterval(this.stallTimer);
       this.stallTimer = undefined;
       this.silence = 0;
-    } else if (this.silence >= this.stallTimeout) {
-      this.end(new Error(`no answer for ${this.stallTimeout} ms`));
+    } else if (this.silence >= this.policy.stallTimeout) {
+      this.end(new Error(`no answer for ${this.policy.stallTimeout} ms`));
     }
   }
 }

@@ -16,15 +16,17 @@ function asRetryable(error: Error): never {
 
 /** Opens a client's connections. Closing ends them all, and every retry. */
 export class Dialer {
+  /** Set behind a proxy that routes by key, which may hang up on other commands or answer for one server. */
+  onlyScripts = false;
   private readonly open = new Set<Connection>();
   private readonly closing = new AbortController();
 
-  constructor(private readonly stallTimeout: number) {
+  constructor(readonly stallTimeout: number) {
     setMaxListeners(0, this.closing.signal);
   }
 
   dial(options: RedisOptions): Connection {
-    const connection = new Connection(options, this.stallTimeout);
+    const connection = new Connection(options, this);
     this.open.add(connection);
     void connection.ended.then(() => this.open.delete(connection));
     if (this.closing.signal.aborted) connection.end();

@@ -9,8 +9,14 @@ interface Encodable {
 }
 
 /** Appends the number of keys, and the keys. A side key that would hash elsewhere gets a tag for its call's slot. */
-export function writeKeys(words: string[], calls: readonly Encodable[], bySlot: boolean): void {
+export function writeKeys(
+  words: string[],
+  calls: readonly Encodable[],
+  bySlot: boolean,
+  routingKey?: string,
+): void {
   const start = words.push('');
+  if (routingKey !== undefined) words.push(routingKey);
   for (const { keys, slot } of calls) {
     const tag = bySlot && scatters(keys[0]!) ? tagOfSlot(slot) : '';
     words.push(keys[0]!);

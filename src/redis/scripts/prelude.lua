@@ -14,6 +14,8 @@ local function outcome(ok, reply)
   return (ok or type(reply) == 'table') and reply or { err = reply }
 end
 
+-- For a proxy's sake, a further key may come first that only chooses the server.
+local KEYS = ARGV[2] == 'routed' and { unpack(KEYS, 2) } or KEYS
 local firstKey, lastKey
 local function sideKeys()
   return unpack(KEYS, firstKey + 1, lastKey)

@@ -3,6 +3,9 @@ import batch from './batch.lua';
 import prelude from './prelude.lua';
 import singleCall from './single-call.lua';
 
+/** As a script's first line, it lets Dragonfly touch keys that are not in KEYS. To Redis it is a comment. */
+const DRAGONFLY_FLAGS = '--!df flags=allow-undeclared-keys';
+
 /** One Lua file, and the parts whose functions it calls. */
 export interface LuaPart {
   readonly source: string;
@@ -20,7 +23,7 @@ export class Program {
 
   constructor(parts: readonly LuaPart[], main: string) {
     const inOrder = (part: LuaPart): string[] => [...part.needs.flatMap(inOrder), part.source];
-    this.source = [prelude, ...new Set(parts.flatMap(inOrder)), main].join('\n');
+    this.source = [DRAGONFLY_FLAGS, prelude, ...new Set(parts.flatMap(inOrder)), main].join('\n');
     this.sha = createHash('sha1').update(this.source).digest('hex');
   }
 }
@@ -39,6 +42,8 @@ interface Handling {
 /** One function of the Lua table `ops`, and how the transport treats calls of it. */
 export interface Operation extends Readonly<Required<Handling>> {
   readonly name: string;
+  /** It is a command of Redis's own, sent outside any script. Its key only chooses the primary. */
+  readonly plain: boolean;
   readonly script: Script;
   /** Only its own parts, for a batch of one: Redis creates a script's functions anew on each run. */
   readonly program: Program;
@@ -58,6 +63,10 @@ export class Script {
     const { grants = false, durable = grants, urgent = false, givesBack = false } = handling;
     this.parts.push(part);
     const program = new Program([part], `local operation = ops.${name}\n${singleCall}`);
-    return { name, script: this, program, durable, grants, urgent, givesBack };
+    return { name, plain: false, script: this, program, durable, grants, urgent, givesBack };
   }
+}
+
+export function plainCommand(name: string): Operation {
+  return { ...new Script().operation(name, luaPart('')), plain: true };
 }

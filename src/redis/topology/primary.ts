@@ -2,6 +2,7 @@ import type { Warner } from '../../events.js';
 import { now } from '../../util/time.js';
 import type { Connection } from '../connection/connection.js';
 import type { Dialer } from '../connection/dialer.js';
+import { warnOfEviction } from '../eviction.js';
 import { isForbidden, isPlainlyForbidden, Pause } from '../faults.js';
 import { infoField } from '../replies.js';
 import { type ReplicaAck, Replication } from './replication.js';
@@ -76,7 +77,7 @@ export class Primary {
     if (info === undefined) return this.doWithoutInfo();
     this.checkReplicationId(info, connection);
     this.checkRole(info, connection);
-    this.checkEviction(info);
+    warnOfEviction(info, this.context.warner);
     this.checkRun(info, unreachableAt);
     const unannounced = this.grantsResumeAt > Math.max(now(), announced + CHECK_INTERVAL_WHEN_PAUSED);
     if (unannounced) await restarts.writeNotice(this.address, connection, this.grantsResumeAt - now());
@@ -137,17 +138,5 @@ export class Primary {
     const { run, toldBy } = this.context.restarts.observe(this.address, runId, info, unreachableAt);
     this.run = run;
     this.grantsResumeAt = Math.max(this.grantsResumeAt, toldBy);
-  }
-
-  private checkEviction(info: string): void {
-    // ElastiCache Serverless does not give its policy, which cannot be changed.
-    const serverless = infoField(info, 'run_id') === '0';
-    const policy = infoField(info, 'maxmemory_policy') ?? (serverless ? 'volatile-lru' : 'noeviction');
-    if (policy === 'noeviction') return;
-    const remedy = serverless ? 'Keep the cache well below its storage limit.' : 'Set it to noeviction.';
-    this.context.warner.warnOnce({
-      code: 'EVICTION_POLICY',
-      message: `Redis may evict a held lock under maxmemory-policy ${policy}. ${remedy}`,
-    });
   }
 }
