@@ -2,9 +2,10 @@ import { EventEmitter } from 'eventemitter3';
 import type { ClientEvents } from './events.js';
 import type { LeaseContext } from './leases/hold.js';
 import { Reporter } from './leases/reporter.js';
+import { Monitor } from './locks/activity/monitor.js';
 import { type FairLock, FairPrimitive } from './locks/fair/fair-lock.js';
 import { type FencedLock, TokenLock } from './locks/fenced/fenced-lock.js';
-import { forceUnlock, inspectLock, listLocks } from './locks/hash/admin.js';
+import { forceUnlock, describeLock, listLocks } from './locks/hash/admin.js';
 import { Lock } from './locks/lock.js';
 import { MemberSet, type MultiLock } from './locks/multi/multi-lock.js';
 import { PlainPrimitive } from './locks/plain/plain-lock.js';
@@ -114,6 +115,7 @@ export class Client extends EventEmitter<ClientEvents> {
       replicaAck: replicaAck === 'auto' ? replicaAck : checkCount(replicaAck, "replicaAck, unless 'auto',"),
     };
     this.#services = startServices(settings, new Reporter(this));
+    this.#services.coordinator.observer = new Monitor(this.#services);
     this.#flights = new SingleFlights(this.#services);
   }
 
@@ -251,7 +253,7 @@ export class Client extends EventEmitter<ClientEvents> {
 
   /** Who holds a lock of any kind, or null if it is free. */
   async inspect(name: string): Promise<Inspection | null> {
-    return await inspectLock(this.#services.store, checkName(name), 'any');
+    return await describeLock(this.#services.store, checkName(name), 'any');
   }
 
   /** Frees a lock of any kind whoever holds it, and tells whether anyone did. It deletes nothing but locks. */

@@ -5,6 +5,7 @@ export type ErrorCode =
   | 'LOCK_NOT_HELD'
   | 'LOCK_UPGRADE'
   | 'LATCH_BROKEN'
+  | 'DEADLOCK'
   | 'KEY_CONFLICT'
   | 'DUPLICATE_CALL'
   | 'FINGERPRINT_MISMATCH'
@@ -104,6 +105,21 @@ export class LatchBrokenError extends LatchworkError {
       objectName,
       `The latch ${quote(objectName)} is broken: ${reason}. The work that it counted may be unfinished. ` +
         'Check that work, and set the count again for a new round.',
+    );
+  }
+}
+
+/** Holders waited for each other in a ring, and this wait was rejected to end that. */
+export class DeadlockError extends LatchworkError {
+  override readonly name = 'DeadlockError';
+  readonly code = 'DEADLOCK';
+
+  /** Makes one, as a test may need to. */
+  constructor(objectName: string, ring = 'its holder waits for the caller') {
+    super(
+      objectName,
+      `The wait for ${quote(objectName)} would never have ended: ${ring}. ` +
+        'Release what you hold and try again. Take locks in one order, or together in a MultiLock.',
     );
   }
 }

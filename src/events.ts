@@ -44,6 +44,7 @@ export interface LostEvent extends HoldEvent {
 /** The stable `code` of each warning. */
 export type WarningCode =
   | 'SELF_WAIT'
+  | 'DEADLOCK'
   | 'RELEASE_FAILED'
   | 'PUBSUB_DENIED'
   | 'PUBSUB_LOGIN_FAILED'

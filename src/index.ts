@@ -4,6 +4,7 @@ export { currentHold } from './leases/scope.js';
 export type { Duration, LockOptions, WaitOptions } from './options.js';
 export {
   ClientClosedError,
+  DeadlockError,
   DuplicateCallError,
   type ErrorCode,
   FingerprintMismatchError,
@@ -23,7 +24,15 @@ export type { FencedHold, FencedLock } from './locks/fenced/fenced-lock.js';
 export type { MultiLock } from './locks/multi/multi-lock.js';
 export type { ReadWriteLock } from './locks/read-write/read-write-lock.js';
 export type { RedLock } from './locks/red/red-lock.js';
-export type { ExclusiveOptions, Holder, Inspection, ListedLock, Owner, RLock } from './locks/rlock.js';
+export type {
+  ExclusiveOptions,
+  Holder,
+  Inspection,
+  ListedLock,
+  Owner,
+  RLock,
+  WaitingCall,
+} from './locks/rlock.js';
 export type { AdoptedHold, AdoptOptions } from './locks/transfer/adopt.js';
 export type { AsyncMethodDecorator } from './patterns/decorate.js';
 export {

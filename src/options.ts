@@ -3,6 +3,7 @@ import { quote } from './errors.js';
 
 const MAX_NAME_BYTES = 1024;
 const MAX_MEMBERS = 10_000;
+const MAX_LABEL_LENGTH = 200;
 const MIN_LEASE = 10;
 const MAX_LEASE = ms('1y');
 /** Java keeps counts in 32 bits. */
@@ -20,6 +21,8 @@ export interface WaitOptions {
   waitTime?: Duration;
   /** Cancels the wait, which rejects with the signal's reason. It has no effect on a hold. */
   signal?: AbortSignal;
+  /** Names the calling code in `inspect` and `list`, in up to 200 characters. The default is the callback's name. */
+  label?: string;
 }
 
 /** How to wait for a lock, and how long to keep it. */
@@ -38,6 +41,7 @@ export interface Terms {
   readonly leaseTime: number | undefined;
   readonly maxHoldTime: number;
   readonly signal: AbortSignal | undefined;
+  readonly label: string | undefined;
   /** False forbids re-entry, whatever the lock allows. */
   readonly reentrant: boolean;
   /** A callback holds it, so running out of lease is a loss rather than a normal end. */
@@ -50,7 +54,7 @@ export interface Terms {
 
 export const ANSWER_TIME = 1000;
 
-export const WAIT_OPTIONS: readonly string[] = ['waitTime', 'signal'];
+export const WAIT_OPTIONS: readonly string[] = ['waitTime', 'signal', 'label'];
 export const LOCK_OPTIONS: readonly string[] = [...WAIT_OPTIONS, 'leaseTime', 'maxHoldTime'];
 
 export const WAIT_FOR_EVER: Terms = {
@@ -59,6 +63,7 @@ export const WAIT_FOR_EVER: Terms = {
   leaseTime: undefined,
   maxHoldTime: Infinity,
   signal: undefined,
+  label: undefined,
   reentrant: true,
   scoped: false,
   silent: false,
@@ -135,6 +140,19 @@ export function checkCount(value: unknown, label: string, { signed = false } = {
   return value;
 }
 
+export function checkLabel(label: unknown): string {
+  if (typeof label !== 'string') throw new TypeError(`label must be a string, not ${describe(label)}`);
+  if (label.length > MAX_LABEL_LENGTH) {
+    throw new RangeError(`label must not be longer than ${MAX_LABEL_LENGTH} characters`);
+  }
+  return label;
+}
+
+/** Names the acquisition after its callback, unless it has a label. */
+export function labelled(terms: Terms, { name }: { readonly name: string }): Terms {
+  return name && terms.label === undefined ? { ...terms, label: name.slice(0, MAX_LABEL_LENGTH) } : terms;
+}
+
 export function checkMemberCount<T>(members: T[]): T[] {
   if (members.length === 0 || members.length > MAX_MEMBERS) {
     throw new RangeError(`There must be from 1 to ${MAX_MEMBERS} members, not ${members.length}`);
@@ -149,7 +167,7 @@ export function checkTerms(
 ): Terms {
   if (options === undefined) return defaults;
   checkOptions(options, allowed);
-  const { waitTime, leaseTime, maxHoldTime, signal } = options;
+  const { waitTime, leaseTime, maxHoldTime, signal, label } = options;
   if (signal !== undefined && typeof (signal as AbortSignal | null)?.addEventListener !== 'function') {
     throw new TypeError(`signal must be an AbortSignal, not ${describe(signal)}`);
   }
@@ -159,6 +177,7 @@ export function checkTerms(
     leaseTime: leaseTime === undefined ? undefined : checkLease(leaseTime, 'leaseTime'),
     maxHoldTime: maxHoldTime === undefined ? Infinity : checkLease(maxHoldTime, 'maxHoldTime'),
     signal,
+    label: label === undefined ? undefined : checkLabel(label),
     reentrant: defaults.reentrant,
     scoped: defaults.scoped,
     silent: defaults.silent,

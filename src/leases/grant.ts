@@ -234,6 +234,7 @@ export class GrantHold extends HoldState {
   /** The longest lease that it has asked for. */
   lease: number;
   readonly scoped: boolean;
+  readonly label: string | undefined;
   readonly reentered: boolean;
 
   constructor(
@@ -248,6 +249,7 @@ export class GrantHold extends HoldState {
     this.renewUntil = terms.leaseTime === undefined ? limit : 0;
     this.lease = terms.leaseTime ?? this.neededLease(time);
     this.scoped = terms.scoped;
+    this.label = terms.label;
     this.reentered = outer !== undefined;
   }
 

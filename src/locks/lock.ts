@@ -9,6 +9,7 @@ import {
   type Terms,
   TRY_ONCE,
   WAIT_FOR_EVER,
+  labelled,
 } from '../options.js';
 import { Claim, holdCount, sealed, unlockOwn } from '../ownership/index.js';
 import type { Composite } from '../waiting/coordinator.js';
@@ -88,7 +89,7 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
   }
 
   inspect(): Promise<Inspection | null> {
-    return this.#target.inspect();
+    return this.#target.inspect(true);
   }
 
   forceUnlock(): Promise<boolean> {
@@ -96,11 +97,11 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
   }
 
   async isLocked(): Promise<boolean> {
-    return (await this.inspect()) !== null;
+    return (await this.#target.inspect(false)) !== null;
   }
 
   async remainTimeToLive(): Promise<number> {
-    return (await this.inspect())?.ttl ?? -2;
+    return (await this.#target.inspect(false))?.ttl ?? -2;
   }
 
   #acquire<T>(
@@ -111,6 +112,7 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
   ): Promise<T | null> {
     return new Claim<T | null>(this.#target, callback, (claim) => {
       let terms = options === undefined ? defaults : checkTerms(options, defaults);
+      if (callback?.name) terms = labelled(terms, callback);
       if (!this.#reentrant) terms = { ...terms, reentrant: false };
       const settle = (hold: Outcome): void => {
         if (typeof hold !== 'boolean') claim.grant(hold, give(hold));

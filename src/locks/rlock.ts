@@ -15,6 +15,24 @@ export interface Owner {
 export interface Holder extends Owner {
   /** How many times it has entered. */
   holdCount: number;
+  /** The label of its acquisition. This and the next two are absent for Java, and in a hold's first 2 s. */
+  label?: string | null;
+  /** For how many milliseconds it has held. */
+  heldFor?: number;
+  /** The names of the locks that it is itself waiting for. */
+  waitsFor?: string[];
+}
+
+/** One call that waits. */
+export interface WaitingCall {
+  /** The host of its process. */
+  host: string;
+  /** The id of its process. */
+  pid: number;
+  /** The label of its acquisition. */
+  label: string | null;
+  /** For how many milliseconds it has waited. */
+  waitingFor: number;
 }
 
 /** What Redis has on a lock that is held. */
@@ -27,6 +45,10 @@ export interface Inspection {
   ttl: number;
   /** A fair lock's waiters in order, up to 10,000. */
   queue: Owner[];
+  /** Longest wait first, and up to 100 of each client. A wait's first 2 s may not show. */
+  waiters: WaitingCall[];
+  /** If holders wait for each other in a ring: the name that each waits for, ending with this lock's. */
+  ring?: string[];
 }
 
 /** A held lock that `client.list` found. */
@@ -80,7 +102,8 @@ export interface RLock<H extends Hold = Hold> {
 export interface LockState {
   /** Equal for the same keys on the same servers, through whichever client. */
   readonly location: string;
-  inspect(): Promise<Inspection | null>;
+  /** If `detailed`, it also reads the records of holders and waiters. */
+  inspect(detailed: boolean): Promise<Inspection | null>;
   forceUnlock(): Promise<boolean>;
   /** Holds new callers back for a moment, in favour of the one with this reservation. */
   reserve(id: string): void;

@@ -3,7 +3,7 @@ export { Claim, sealed } from './claim.js';
 export { type Flow, type Holding, holdIn, holdsAnything } from './flow.js';
 export { FormerHolders } from './former-holders.js';
 export { type Caller, Gate, type Gatekeeper } from './gate.js';
-export { enclosingHold, holdCount, noteUntoldLoss, unlockOwn } from './owner.js';
+export { enclosingHold, holdCount, holdsAwaiting, noteUntoldLoss, unlockOwn } from './owner.js';
 export * from './permit-holders.js';
 export type { SelfWaitListener } from './self-wait.js';
 export { currentFlow, startTracking, stopTracking } from './tracking.js';

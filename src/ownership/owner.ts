@@ -1,7 +1,7 @@
 // What the calling code owns.
 import { LockLostError, LockNotHeldError } from '../errors.js';
 import { setImmediate } from '../util/time.js';
-import { type Certainty, Search } from './awaited.js';
+import { type Certainty, type Guess, Search } from './awaited.js';
 import { Claim } from './claim.js';
 import type { Flow, Holder, Holding, LockRef } from './flow.js';
 import { currentFlow, currentJob, NativePromise, stepOf } from './tracking.js';
@@ -92,4 +92,24 @@ function unlockIfAwaited(flow: Flow, lock: LockRef, hold: Holding): Promise<void
     }),
   );
   return promise;
+}
+
+/**
+ * The holds whose holders await the claim on top of `flow`. `surely` is false where the way there is a guess, or
+ * leads through a `Promise.all` or `race`, which look alike and may not need the claim to finish.
+ */
+export function holdsAwaiting(flow: Flow): { hold: Holding; surely: boolean }[] {
+  const step = Claim.of(flow)?.step;
+  const found = new Map<Holding, boolean>();
+  for (let frame = step && flow; frame; frame = frame.parent) {
+    const { hold } = frame.entry;
+    if (hold?.state !== 'held' || found.has(hold)) continue;
+    const holders = holdersOf(flow, (other) => other === hold);
+    const pathBy = (certainty: Certainty): Guess[] | undefined =>
+      new Search().pathTo(holders, step!, certainty);
+    const direct = pathBy('own')?.every(({ task, scope }) => task.group !== scope);
+    if (direct !== undefined || pathBy('plausible'))
+      found.set(hold, direct === true && pathBy('proven') !== undefined);
+  }
+  return [...found].map(([hold, surely]) => ({ hold, surely }));
 }

@@ -53,9 +53,10 @@ export function decorateWith<This, Args extends any[]>(
   const wrap = (method: unknown): Method => {
     if (typeof method !== 'function') throw new TypeError(`@${label} can only decorate a method`);
     const original = method as Method;
-    const { name } = original;
     const guarded = async (self: This, args: Args): Promise<unknown> => {
-      // Named after the method, since messages name a holder by its callback.
+      // A hold's label is its callback's name. `self` is the class itself in a static method.
+      const owner = (typeof self === 'function' ? self : self?.constructor) as Method | undefined;
+      const name = owner?.name ? `${owner.name}.${original.name}` : original.name;
       const named = { [name]: async () => checkNotLazy(label, original, await original.apply(self, args)) };
       return await around(self, args, named[name]!);
     };

@@ -1,6 +1,8 @@
 import { randomBytes, randomInt } from 'node:crypto';
 import { hostname } from 'node:os';
 
+const OWNER = /^(.*):(\d+):([\w-]{12})\.[a-z\d]+(?:\*\d+)?$/s;
+
 let clientCount = 0;
 
 /** Twelve characters, 72 random bits. */
@@ -14,7 +16,9 @@ export class Ids {
   readonly client: string = String(randomInt(2 ** 47));
   /** Tells the clients of this process apart. */
   readonly local = `${clientCount++}:`;
-  private readonly ownerPrefix = `${hostname()}:${process.pid}:${randomId()}.`;
+  /** The part of each of its owners that is this client's alone. */
+  readonly ownerTag = randomId();
+  private readonly ownerPrefix = `${hostname()}:${process.pid}:${this.ownerTag}.`;
   private serial = 0;
 
   owner(): string {
@@ -24,6 +28,10 @@ export class Ids {
 
 /** The host and pid in an owner field. Java's owners have neither. */
 export function parseOwner(id: string): { host: string | null; pid: number | null } {
-  const match = /^(.*):(\d+):[\w-]{12}\.[a-z\d]+$/s.exec(id);
+  const match = OWNER.exec(id);
   return match ? { host: match[1]!, pid: Number(match[2]) } : { host: null, pid: null };
+}
+
+export function ownerTagOf(id: string): string | undefined {
+  return OWNER.exec(id)?.[3];
 }

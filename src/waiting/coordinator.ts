@@ -5,6 +5,7 @@ import type { OnReleased } from '../leases/hold.js';
 import type { Reporter } from '../leases/reporter.js';
 import type { Terms } from '../options.js';
 import { Claim, currentFlow, type Flow, holdsAnything } from '../ownership/index.js';
+import type { Alarm } from '../util/alarms.js';
 import { ChurnMap } from '../util/churn-map.js';
 import { List } from '../util/list.js';
 import { CountingQueue } from './counting-queue.js';
@@ -28,6 +29,13 @@ export interface Composite extends Target {
   join(waiter: Waiter<Composite>): void;
 }
 
+/** Looks at a client's holds and waits from time to time. */
+export interface WaitObserver extends Alarm {
+  /** Sets its alarm, since there may soon be something to see. */
+  start(): void;
+  onHolderWaiting(waiter: Waiter): void;
+}
+
 export interface CoordinatorServices extends WakeupServices {
   readonly reporter: Reporter;
   readonly watchdogTimeout: number;
@@ -37,6 +45,7 @@ export interface CoordinatorServices extends WakeupServices {
 /** Puts each of a client's callers in the right queue, and each release in the hands of the right waiter. */
 export class Coordinator implements GrantListener {
   readonly grants: Grants;
+  observer: WaitObserver | undefined;
   private readonly services: CoordinatorServices & QueueServices;
   private readonly shared = new ChurnMap<HandOverQueue>();
   private readonly individual = new ChurnMap<List<IndividualQueue>>();
@@ -69,6 +78,8 @@ export class Coordinator implements GrantListener {
     const waiter = new Waiter(this.services, target, terms, flow, onOutcome, onError);
     this.enqueue(waiter);
     if (waiter.queue && !waiter.overdue && !this.grants.isEmpty) this.noteSelfWait(waiter);
+    if (waiter.queue && !waiter.overdue && waiter.isHolder) this.observer?.onHolderWaiting(waiter);
+    if (this.observer && this.observer.position < 0) this.observer.start();
     return waiter;
   }
 
@@ -118,6 +129,13 @@ export class Coordinator implements GrantListener {
     return (this.shared.get(id) ?? this.grants.of(id)) !== undefined;
   }
 
+  /** Not those that wait to re-enter. */
+  allWaiters(): Waiter[] {
+    const all: Waiter[] = [];
+    for (const queue of this.allQueues()) queue.addWaitersTo(all);
+    return all;
+  }
+
   /** Makes the next release of `id` go to Redis. */
   closeHandOverWindow(id: string): void {
     this.shared.get(id)?.closeHandOverWindow();
@@ -133,8 +151,12 @@ export class Coordinator implements GrantListener {
       const reason = waiter.queue && reasonFor(waiter);
       if (reason) waiter.abort(reason);
     }
+    for (const queue of this.allQueues()) queue.evict(reasonFor);
+  }
+
+  private allQueues(): Queue[] {
     const individual = [...this.individual.values()].flatMap((queues) => queues.toArray());
-    for (const queue of [...this.shared.values(), ...individual]) queue.evict(reasonFor);
+    return [...this.shared.values(), ...individual];
   }
 
   private acquireComposite(

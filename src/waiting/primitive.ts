@@ -86,6 +86,11 @@ export abstract class Primitive {
     this.id = store.ids.local + localId;
   }
 
+  /** Itself or, if it lives on several servers, its part on each. */
+  get servers(): readonly Primitive[] {
+    return [this];
+  }
+
   newOwner(): string {
     return this.store.ids.owner();
   }

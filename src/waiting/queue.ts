@@ -105,6 +105,10 @@ export abstract class Queue implements WaiterQueue, Sleeper {
     }
   }
 
+  addWaitersTo(all: Waiter[]): void {
+    for (let waiter = this.waiters.first; waiter; waiter = waiter.next) all.push(waiter);
+  }
+
   protected isBusyFor(_waiter: Waiter): boolean {
     return this.busy;
   }

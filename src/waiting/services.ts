@@ -42,6 +42,8 @@ export async function stopServices(services: Services, grace: number): Promise<v
     grant.lose('the client was closed', new ClientClosedError(grant.primitive.name));
   }
   grants.formerHolders.clear();
+  // Lets it withdraw what it has told other processes.
+  coordinator.observer?.ring();
   await waitWhile(() => store.transport.progressing, ANSWER_TIME);
   subscriber.close();
   store.transport.close();

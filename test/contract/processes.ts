@@ -92,38 +92,31 @@ export function closing({ test, kind }: Suite, hasProxy: boolean) {
       await stage.expectNothingLeft();
     });
 
-    test.skipIf(kind.ownerless)(
-      "lets a holder's calls of every kind go on, pending or new",
-      async ({ stage, a, b }) => {
-        const [entered, began] = [deferred(), deferred()];
-        const busy = await inNewFlow(() => b.subject({}, `${stage.name}-busy`).lock());
-        const work = a.subject().withLock(async () => {
-          const pending = (kind.rival ?? kind.make)(a.clients, `${stage.name}-busy`).withLock(
-            () => 'pending',
-          );
-          entered.resolve();
-          await began.promise;
-          const permit = a.client
-            .getSemaphore(`${stage.name}-pool`, { permits: 1 })
-            .withPermit(() => 'permit');
-          const run = await a.client.runOnce(`${stage.name}-job`, { within: '1s' }, () => 'run');
-          return [
-            await pending,
-            await permit,
-            run.value,
-            await a.subject({}, `${stage.name}-new`).withLock(() => 'new'),
-          ];
-        });
-        await entered.promise;
-        const closed = a.close({ grace: '1m' });
-        began.resolve();
-        await busy.unlock();
-        expect(await promptly(work)).toEqual(['pending', 'permit', 'run', 'new']);
-        await promptly(closed);
-      },
-    );
+    test("lets a holder's calls of every kind go on, pending or new", async ({ stage, a, b }) => {
+      const [entered, began] = [deferred(), deferred()];
+      const busy = await inNewFlow(() => b.subject({}, `${stage.name}-busy`).lock());
+      const work = a.subject().withLock(async () => {
+        const pending = (kind.rival ?? kind.make)(a.clients, `${stage.name}-busy`).withLock(() => 'pending');
+        entered.resolve();
+        await began.promise;
+        const permit = a.client.getSemaphore(`${stage.name}-pool`, { permits: 1 }).withPermit(() => 'permit');
+        const run = await a.client.runOnce(`${stage.name}-job`, { within: '1s' }, () => 'run');
+        return [
+          await pending,
+          await permit,
+          run.value,
+          await a.subject({}, `${stage.name}-new`).withLock(() => 'new'),
+        ];
+      });
+      await entered.promise;
+      const closed = a.close({ grace: '1m' });
+      began.resolve();
+      await busy.unlock();
+      expect(await promptly(work)).toEqual(['pending', 'permit', 'run', 'new']);
+      await promptly(closed);
+    });
 
-    test.skipIf(kind.ownerless)("rejects a holder's wait when the grace ends", async ({ stage, a, b }) => {
+    test("rejects a holder's wait when the grace ends", async ({ stage, a, b }) => {
       await inNewFlow(() => b.rival().lock());
       const entered = deferred();
       const work = a

@@ -6,6 +6,7 @@ import { luaPart, plainCommand, Script } from '../../redis/scripts/script.js';
 import type { Store } from '../../redis/store.js';
 import { parseOwner } from '../../util/ids.js';
 import type { Services } from '../../waiting/services.js';
+import { withDetails } from '../activity/details.js';
 import type { Holder, Inspection, ListedLock, Owner } from '../rlock.js';
 import admin from './admin.lua';
 import {
@@ -50,7 +51,7 @@ export async function inspectLock(
   const keys = keysOf(store.keyPrefix + name);
   // A page may repeat a holder of an earlier one.
   const holders = new Map<string, Holder>();
-  let found: Omit<Inspection, 'holders'> | undefined;
+  let found: Omit<Inspection, 'holders' | 'waiters'> | undefined;
   let cursor = '0';
   do {
     const page = await replyOf(store.transport.run<InspectReply>(INSPECT, name, keys, [side, cursor]));
@@ -63,8 +64,17 @@ export async function inspectLock(
     for (const [id, count] of fields) holders.set(id, { ...ownerOf(id), holdCount: Number(count) });
   } while (cursor !== '0');
   return found
-    ? { kind: found.kind, holders: [...holders.values()], ttl: found.ttl, queue: found.queue }
+    ? { kind: found.kind, holders: [...holders.values()], ttl: found.ttl, queue: found.queue, waiters: [] }
     : null;
+}
+
+export async function describeLock(
+  store: Store,
+  name: string,
+  side: Side | 'any',
+): Promise<Inspection | null> {
+  const inspection = await inspectLock(store, name, side);
+  return inspection && (await withDetails(store, store.keyPrefix + name, inspection));
 }
 
 export async function forceUnlock(
@@ -112,7 +122,7 @@ export async function* listLocks(store: Store, pattern: string): AsyncGenerator<
 
 async function describe(store: Store, name: string): Promise<ListedLock | null> {
   try {
-    const inspection = await inspectLock(store, name, 'any');
+    const inspection = await describeLock(store, name, 'any');
     return inspection && { name, ...inspection };
   } catch (error) {
     if (error instanceof KeyConflictError) return null;
@@ -125,5 +135,16 @@ export function combineInspections(members: (Inspection | null)[], needed: numbe
   const held = members.filter((member) => member !== null).sort((a, b) => b.ttl - a.ttl);
   if (held.length < needed) return null;
   const holders = new Map(held.flatMap((member) => member.holders).map((holder) => [holder.id, holder]));
-  return { kind: held[0]!.kind, holders: [...holders.values()], ttl: held[needed - 1]!.ttl, queue: [] };
+  // Each server of a RedLock lists the same waiters.
+  const waiters = (needed > 1 ? held.slice(0, 1) : held).flatMap((member) => member.waiters);
+  const ring = held.find((member) => member.ring)?.ring;
+  const { ttl } = held[needed - 1]!;
+  return {
+    kind: held[0]!.kind,
+    holders: [...holders.values()],
+    ttl,
+    queue: [],
+    waiters,
+    ...(ring && { ring }),
+  };
 }

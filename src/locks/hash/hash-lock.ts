@@ -6,7 +6,7 @@ import { RESERVATIONS } from '../../waiting/line/reservations.js';
 import { LeasedPrimitive, type Traits } from '../../waiting/primitive.js';
 import type { Inspection, LockState } from '../rlock.js';
 import { transferGrant } from '../transfer/transfer.js';
-import { forceUnlock, inspectLock, type LockServices } from './admin.js';
+import { describeLock, forceUnlock, inspectLock, type LockServices } from './admin.js';
 import { lockId, type Side } from './keys.js';
 import { HASH } from './parts.js';
 import renew from './renew.lua';
@@ -45,8 +45,8 @@ export abstract class HashLock extends LeasedPrimitive implements LockState {
     return `${this.key}\0${this.store.transport.serverId}`;
   }
 
-  inspect(): Promise<Inspection | null> {
-    return inspectLock(this.store, this.name, this.side);
+  inspect(detailed: boolean): Promise<Inspection | null> {
+    return (detailed ? describeLock : inspectLock)(this.store, this.name, this.side);
   }
 
   forceUnlock(): Promise<boolean> {

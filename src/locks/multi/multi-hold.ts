@@ -31,7 +31,7 @@ export class MultiHold extends HoldState implements HoldWatcher {
   constructor(
     reporter: Reporter,
     subject: HoldState['subject'],
-    private readonly members: readonly GrantHold[],
+    readonly members: readonly GrantHold[],
   ) {
     super(reporter, subject, now());
     for (const member of members) member.watcher = this;

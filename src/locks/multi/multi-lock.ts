@@ -78,8 +78,11 @@ export class MemberSet implements Composite {
     new MultiQueue(this.services, this.members, waiter, succeed).start();
   }
 
-  async inspect(): Promise<Inspection | null> {
-    return combineInspections(await Promise.all(this.members.map(({ target }) => target.inspect())), 1);
+  async inspect(detailed: boolean): Promise<Inspection | null> {
+    return combineInspections(
+      await Promise.all(this.members.map(({ target }) => target.inspect(detailed))),
+      1,
+    );
   }
 
   async forceUnlock(): Promise<boolean> {

@@ -81,7 +81,7 @@ export class MultiQueue implements WaiterQueue<Composite>, Sleeper {
   private termsFor(waitTime: number, answerTime: number): Terms {
     const { reservation, waiter } = this;
     const rank = reservation?.active ? reservation.id : waiter.terms.waitTime > 0 ? UNRESERVED : undefined;
-    return { ...waiter.terms, waitTime, answerTime, signal: undefined, silent: true, rank };
+    return { ...waiter.terms, waitTime, answerTime, silent: true, rank };
   }
 
   private reserve(): void {

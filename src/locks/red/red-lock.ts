@@ -48,8 +48,12 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
     this.majority = Math.floor(voters.length / 2) + 1;
   }
 
-  async inspect(): Promise<Inspection | null> {
-    const answers = await askMajority(this.voters, this.services.alarms, (voter) => voter.inspect());
+  override get servers(): readonly Voter[] {
+    return this.voters;
+  }
+
+  async inspect(detailed: boolean): Promise<Inspection | null> {
+    const answers = await askMajority(this.voters, this.services.alarms, (voter) => voter.inspect(detailed));
     return combineInspections(answers, this.majority);
   }
 

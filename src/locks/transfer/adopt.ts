@@ -22,7 +22,7 @@ export interface AdoptedHold extends Hold {
   readonly token?: number;
 }
 
-const OPTIONS = ['leaseTime', 'maxHoldTime'];
+const OPTIONS = ['leaseTime', 'maxHoldTime', 'label'];
 
 function lockOf(services: Services, kind: string, name: string): LeasedPrimitive {
   if (kind === 'fair') return new FairPrimitive(services, name);
@@ -79,6 +79,7 @@ function claimTicket(services: Services, ticket: string, options?: AdoptOptions)
   return new Claim<AdoptedHold>(lock, undefined, (claim) => {
     const onHold = (hold: GrantHold): void => {
       hold.announce(context);
+      services.coordinator.observer?.start();
       claim.grant(hold, hold.handle);
       services.grants.reporter.waited('acquired', lock, startedAt, context);
     };

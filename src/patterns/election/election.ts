@@ -1,5 +1,5 @@
 import { lockId } from '../../locks/hash/keys.js';
-import { checkLease, checkOptions, type Duration, optionsAndCallback } from '../../options.js';
+import { checkLease, checkOptions, type Duration, optionsAndCallback, checkLabel } from '../../options.js';
 import { sealed } from '../../ownership/index.js';
 import { replyOf } from '../../redis/call.js';
 import { Campaign, type CampaignOptions, type ElectionServices, type LeaderTerm } from './campaign.js';
@@ -7,7 +7,6 @@ import { type Candidacy, Candidate } from './candidate.js';
 import { type Leader, Observer } from './observer.js';
 
 const SHORTEST_TAKEOVER = 100;
-const LONGEST_LABEL = 200;
 
 /** Options of {@link Client.getLeaderElection}. */
 export interface LeaderElectionOptions {
@@ -24,11 +23,7 @@ function checkCandidacy(options: LeaderElectionOptions): Candidacy {
   if (takeoverTime < SHORTEST_TAKEOVER) {
     throw new RangeError(`takeoverTime must be at least ${SHORTEST_TAKEOVER} ms, not ${takeoverTime}`);
   }
-  if (label !== undefined && typeof label !== 'string') throw new TypeError('label must be a string');
-  if (label && label.length > LONGEST_LABEL) {
-    throw new RangeError(`label must not be longer than ${LONGEST_LABEL} characters`);
-  }
-  return { takeoverTime, label };
+  return { takeoverTime, label: label === undefined ? undefined : checkLabel(label) };
 }
 
 /** Makes one process of a fleet the leader, and another when that one stops or dies. */

@@ -10,6 +10,7 @@ import {
   type Duration,
   SCOPED,
   type Terms,
+  labelled,
 } from '../../options.js';
 import { setImmediate } from '../../util/time.js';
 import type { Services } from '../../waiting/services.js';
@@ -31,6 +32,8 @@ export type RunOnceOptions =
       waitTime?: Duration;
       /** Cancels the call until the job begins. */
       signal?: AbortSignal;
+      /** Names the job in `inspect` and `list`. The default is its function's name. */
+      label?: string;
       /** Only one of `within` and `tick` may be given. */
       tick?: undefined;
     }
@@ -42,6 +45,8 @@ export type RunOnceOptions =
       tick: Date | number;
       /** Cancels the call until the job begins. */
       signal?: AbortSignal;
+      /** Names the job in `inspect` and `list`. The default is its function's name. */
+      label?: string;
       /** Only one of `within` and `tick` may be given. */
       within?: undefined;
       /** It goes with `within` only. */
@@ -96,9 +101,9 @@ export function runOnce<T>(
   options: RunOnceOptions,
   job: (context: LeaseContext) => T,
 ): Promise<RunOnceResult<Awaited<T>>> {
-  checkOptions(options, ['within', 'tick', 'waitTime', 'signal']);
+  checkOptions(options, ['within', 'tick', 'waitTime', 'signal', 'label']);
   checkFunction(job, 'The job');
-  const { within, tick, waitTime, signal } = options;
+  const { within, tick, waitTime, signal, label } = options;
   if ((within === undefined) === (tick === undefined)) throw new TypeError('Give either within or tick');
   const untilSuccess = waitTime !== undefined;
   if (untilSuccess && tick !== undefined) throw new TypeError('waitTime goes with within, not with tick');
@@ -106,7 +111,7 @@ export function runOnce<T>(
     tick === undefined
       ? { within: checkLease(within, 'within'), untilSuccess }
       : { within: 0, tick: checkTick(tick) };
-  const terms = checkTerms({ waitTime, signal }, TERMS);
+  const terms = labelled(checkTerms({ waitTime, signal, label }, TERMS), job);
   return perform(services, new Run(services, name, rule), terms, job, !untilSuccess);
 }
 
@@ -117,5 +122,5 @@ export function runUnlessDuplicate<T>(
   within: number,
   job: () => T,
 ): Promise<RunOnceResult<Awaited<T>>> {
-  return perform(services, new Run(services, name, { within }), TERMS, job, false);
+  return perform(services, new Run(services, name, { within }), labelled(TERMS, job), job, false);
 }

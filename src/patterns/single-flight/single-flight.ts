@@ -8,6 +8,7 @@ import {
   SCOPED,
   type Terms,
   WAIT_OPTIONS,
+  labelled,
 } from '../../options.js';
 import { Claim, holdCount } from '../../ownership/index.js';
 import { ChurnMap } from '../../util/churn-map.js';
@@ -35,7 +36,7 @@ export class SingleFlights {
     second?: Work<T>,
   ): Promise<Awaited<T>> {
     const [options, work] = optionsAndCallback<SingleFlightOptions, Work<T>>(first, second);
-    const terms = checkTerms(options, TERMS, OPTIONS);
+    const terms = labelled(checkTerms(options, TERMS, OPTIONS), work);
     const { keepFor = 0, fingerprint } = options ?? {};
     const request = {
       name: checkName(name),

@@ -11,6 +11,7 @@ import {
   type Terms,
   TRY_ONCE,
   WAIT_FOR_EVER,
+  labelled,
 } from '../../options.js';
 import { continueWithPermits } from '../../ownership/index.js';
 import { ACQUIRED, AVAILABLE, LEASE_TIME, PROLONG, REVOKE, TOTAL } from './operations.js';
@@ -73,7 +74,7 @@ export class PermitExpirableSemaphore {
     second?: (permit: Permit) => T,
   ): Promise<Awaited<T>> {
     const [options, fn] = optionsAndCallback<LockOptions, (permit: Permit) => T>(first, second);
-    const terms = checkTerms(options, SCOPED);
+    const terms = labelled(checkTerms(options, SCOPED), fn);
     return await withPermits(new ExpirablePermit(this.#counter), terms, (hold) => fn(new PermitHandle(hold)));
   }
 

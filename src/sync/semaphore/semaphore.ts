@@ -12,6 +12,7 @@ import {
   WAIT_FOR_EVER,
   WAIT_OPTIONS,
   type WaitOptions,
+  labelled,
 } from '../../options.js';
 import { ADD, AVAILABLE, DRAIN, RELEASE, TOTAL } from './operations.js';
 import { PermitCounter, type SemaphoreOptions, type SemaphoreServices } from './permit-counter.js';
@@ -84,7 +85,7 @@ export class Semaphore {
     second?: (context: LeaseContext) => T,
   ): Promise<Awaited<T>> {
     const [options, fn] = optionsAndCallback<WithPermitOptions, (context: LeaseContext) => T>(first, second);
-    const terms = checkTerms(options, SCOPED, WITH_PERMIT_OPTIONS);
+    const terms = labelled(checkTerms(options, SCOPED, WITH_PERMIT_OPTIONS), fn);
     const count = options?.permits === undefined ? 1 : checkCount(options.permits, 'permits');
     if (count === 0) throw new RangeError('permits must be at least 1');
     const permits = new LeasedPermits(this.#counter, count);
