@@ -92,7 +92,7 @@ describe.for([
 
   test('Jest needs no configuration', async () => {
     const report = JSON.parse(await run(project, installed('jest'), '--json'));
-    expect(report).toMatchObject({ success: true, numPassedTests: 3 });
+    expect(report).toMatchObject({ success: true, numPassedTests: 4 });
   });
 
   test.for([

@@ -1,5 +1,5 @@
 // Proxies that spread keys over independent servers: twemproxy for real, and others from their documentation.
-import { describe, expect } from 'vitest';
+import { describe, expect, vi } from 'vitest';
 import { type Resources, inNewFlow, sleep, staysPending, test, times, until } from '../support/index.js';
 import {
   UNAVAILABLE,
@@ -14,6 +14,9 @@ import { type Service, emulate, error, isScript } from './emulator.js';
 import { twemproxy } from './programs.js';
 
 const LEASE = 3000;
+
+// The clients, the emulated proxies and the links behind them all share this process.
+vi.setConfig({ maxConcurrency: 4 });
 
 const envoy: Service = (words, shards) => {
   const [command, key] = words;
@@ -78,6 +81,7 @@ describe.concurrent('behind', () => {
     test(`${title}, every primitive is renewed and handed over`, async ({ start, name }) => {
       const { connect } = await behind(start, proxy);
       const [holder, waiter] = [connect({ watchdogTimeout: LEASE }), connect()];
+      await Promise.all([holder, waiter].map((client) => client.inspect(name)));
       // Several names, so that some side key would go to the other server if it travelled alone.
       const contests = await times(4, (at) => contend(holder, waiter, name + at));
       await sleep(LEASE + 200);

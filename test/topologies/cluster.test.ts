@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect } from 'vitest';
 import { type ClusterTopology, startCluster } from '../../dev/topologies.js';
 import { test } from '../cli/support.js';
-import { criticalSection, sleep, times, uniqueName, until } from '../support/index.js';
+import { staysPending, criticalSection, sleep, times, uniqueName, until } from '../support/index.js';
 import {
   UNAVAILABLE,
   callsOf,

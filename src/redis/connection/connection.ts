@@ -57,6 +57,7 @@ export class Connection {
   private readonly redis: Redis;
   private resolveEnded: () => void = noop;
   private abortOpening: ((fault: Error) => void) | undefined;
+  private onFirstReply: (() => unknown) | undefined;
   private stallTimer: NodeJS.Timeout | undefined;
   private bytesSeen = 0;
   private silence = 0;
@@ -89,7 +90,10 @@ export class Connection {
     if (this.policy.onlyScripts && command !== 'eval' && command !== 'ping')
       return Promise.reject(refusal(command));
     this.watchForStall();
-    return this.redis.call(command, args) as Promise<Reply>;
+    const reply = this.redis.call(command, args) as Promise<Reply>;
+    if (this.onFirstReply) reply.then(this.onFirstReply, this.onFirstReply);
+    this.onFirstReply = undefined;
+    return reply;
   }
 
   /** `send` for a command with hundreds of arguments. */
@@ -130,7 +134,8 @@ export class Connection {
     this.watchForStall();
     // A failure also comes as an event, with a better reason.
     await this.redis.connect().catch(() => this.ended);
-    if (fields && !this.fault) login.accepted(fields);
+    // ioredis 5.3 calls itself ready before AUTH has been answered, so only a later reply shows that it worked.
+    this.onFirstReply = fields && (() => this.fault ?? login.accepted(fields));
   }
 
   private fetch(login: Login): Promise<LoginFields> {

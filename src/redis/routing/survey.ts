@@ -49,9 +49,12 @@ export class Survey {
     const isTwemproxy = this.hangUps > (wasServer ? HANG_UPS_FORGIVEN : 0) && (await this.testHangUp());
     const connection = dial();
     try {
-      await connection.ready.catch((fault: Error) => {
-        throw isTwemproxy && isHangUp(fault) ? new LastingFault(NO_SET_UP) : fault;
-      });
+      // With ioredis 5.3, the connection is ready before its set-up has been answered.
+      await connection.ready
+        .then(() => isTwemproxy && connection.send('ping', []))
+        .catch((fault: Error) => {
+          throw isTwemproxy && isHangUp(connection.fault) ? new LastingFault(NO_SET_UP) : fault;
+        });
       const examining = this.examine(connection, isTwemproxy);
       // It most likely still is one, and a reconnection saves a round trip.
       const greeting = wasServer && !isTwemproxy ? greet(connection) : undefined;
