@@ -11,6 +11,8 @@ export interface Receipt {
   readonly id: string;
   /** Tells the request from earlier ones that had the same id. */
   readonly stamp: string;
+  /** Where the id goes once it may be used again. */
+  readonly spareIds: string[];
 }
 
 /** Sends requests with a receipt. Ids are reused, so Redis keeps one key for each caller, not for each call. */
@@ -25,9 +27,10 @@ export class Receipts {
     private readonly ttl: string,
   ) {}
 
-  issue(): Receipt {
+  /** An object with `spareIds` of its own meets the same few keys again, however many other objects are in use. */
+  issue(spareIds = this.spareIds): Receipt {
     const serial = String(this.serial++);
-    return { id: this.spareIds.pop() ?? this.prefix + serial, stamp: `${serial}:` };
+    return { id: spareIds.pop() ?? this.prefix + serial, stamp: `${serial}:`, spareIds };
   }
 
   /** A change that takes effect once, however often it is sent. */
@@ -40,7 +43,7 @@ export class Receipts {
     const call = this.send(operation, name, keys, args, receipt);
     call.decode = (reply) => {
       // After a fault a copy may still be on its way, and must find its own stamp.
-      if (!call.fault && this.spareIds.length < MAX_SPARE_IDS) this.spareIds.push(receipt.id);
+      if (!call.fault && receipt.spareIds.length < MAX_SPARE_IDS) receipt.spareIds.push(receipt.id);
       return reply;
     };
     return call;

@@ -13,6 +13,7 @@ import { ExclusiveQueue } from './exclusive-queue.js';
 import { IndividualQueue } from './individual-queue.js';
 import { UNRESERVED } from './line/reservations.js';
 import { OrderedQueue } from './ordered-queue.js';
+import { PacedQueue } from './paced-queue.js';
 import { type LeasedPrimitive, Primitive } from './primitive.js';
 import type { Queue, QueueServices } from './queue.js';
 import { ReentryQueue, type Requeue } from './reentry-queue.js';
@@ -22,7 +23,12 @@ import { ResultQueue } from './result-queue.js';
 import { type Outcome, type Target, Waiter } from './waiter.js';
 import type { WakeupServices } from './wakeups.js';
 
-const SHARED_QUEUES = { exclusive: ExclusiveQueue, counting: CountingQueue, result: ResultQueue };
+const SHARED_QUEUES = {
+  exclusive: ExclusiveQueue,
+  counting: CountingQueue,
+  paced: PacedQueue,
+  result: ResultQueue,
+};
 
 /** Several primitives that are taken as one. It brings its own queue, which waits in theirs. */
 export interface Composite extends Target {

@@ -13,7 +13,7 @@ import type { Counted } from './counted.js';
 export interface Traits extends LeaseTraits {
   readonly kind: Kind;
   /** How this client's callers wait for one name. Each way has a queue class in this folder. */
-  readonly queue: 'exclusive' | 'counting' | 'individual' | 'ordered' | 'result';
+  readonly queue: 'exclusive' | 'counting' | 'individual' | 'ordered' | 'paced' | 'result';
   /**
    * How a release reaches a local waiter during the hand-over window.
    * - local: the grant itself passes on, with no round trip;

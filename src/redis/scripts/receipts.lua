@@ -1,9 +1,12 @@
 -- A receipt holds the stamp of the last request that used it, and then that request's result.
 -- It is an operation's last key, and the stamp and its TTL are the first arguments.
 
+local function resultIn(receipt, stamp)
+  return receipt and string.sub(receipt, 1, #stamp) == stamp and string.sub(receipt, #stamp + 1)
+end
+
 local function receiptFor(stamp)
-  local stored = call('get', KEYS[lastKey])
-  return stored and string.sub(stored, 1, #stamp) == stamp and string.sub(stored, #stamp + 1)
+  return resultIn(call('get', KEYS[lastKey]), stamp)
 end
 
 local function signReceipt(stamp, ttl, result)
