@@ -5,6 +5,8 @@ export const HOST = '127.0.0.1';
 export const WRITE_EVERY = 10;
 /** Where a shared latch starts, too high to reach zero. */
 export const LATCH_COUNT = 1_000_000_000;
+/** A rate limit that no load reaches. */
+export const RATE_LIMIT = { rate: 1_000_000_000, per: 60_000 };
 /** Bucket `i` of a histogram counts waits of about `e^(i / BUCKETS_PER_E)` microseconds: steps of 1%. */
 export const BUCKETS_PER_E = 100;
 
@@ -24,6 +26,7 @@ export type Call =
   | 'latch'
   | 'countDown'
   | 'runOnce'
+  | 'consume'
   | 'singleFlight'
   | 'keptFlight'
   // Other ways into the plain lock

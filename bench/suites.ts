@@ -103,6 +103,18 @@ const primitives: Load[] = [
     load(`${call}-256`, `${title}, 256 flows`, { call, flows: 256, ...free }, versusPeers('rate', 2)),
     load(`${call}-hot`, `${title}, contended`, { call, ...HOT, ...contended }, versusPeers('rate', 2)),
   ]),
+  load(
+    'limiter-one',
+    'Rate limiter, 256 flows on one name',
+    { call: 'consume', flows: 256, names: 'shared' },
+    versusPeers('rate', 2),
+  ),
+  load(
+    'limiter-many',
+    'Rate limiter, 1,000 flows on 1,000 names',
+    { call: 'consume', flows: 1000, ...OWN_NAMES },
+    versusPeers('rate', 2),
+  ),
 ];
 
 /** A re-entry's cycle is two acquisitions, so half the plain rate is level. */

@@ -4,6 +4,7 @@ import { earlyOpenings, lostUpdates, wrongCounts } from './rules/counts.js';
 import { lateLosses, overlaps, tokenFaults } from './rules/exclusion.js';
 import { overtakings, starvedWaiters } from './rules/fairness.js';
 import { wrongAdoptions, wrongResults } from './rules/results.js';
+import { exceededRates } from './rules/rates.js';
 import { lostHolds, lostTicks, needlessFailures, standstills, strangeErrors } from './rules/service.js';
 
 const RULES = {
@@ -12,6 +13,7 @@ const RULES = {
   token: tokenFaults,
   update: lostUpdates,
   count: wrongCounts,
+  rate: exceededRates,
   latch: earlyOpenings,
   order: overtakings,
   starvation: starvedWaiters,

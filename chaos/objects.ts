@@ -23,6 +23,7 @@ export const NAMES = {
   expirable: 'expirable',
   /** A semaphore whose unowned count is moved by `acquire` and `release`. */
   counted: 'counted',
+  limiter: 'limiter',
   /** A latch that is counted down all along and never opens. */
   tally: 'tally',
   /** A latch that every worker awaits, and that opens at the end. */
@@ -38,6 +39,8 @@ export const TARGET_NAMES = ALL_NAMES.filter(
 export const SHORTEST_REST = 50;
 /** How long a shared value is kept: longer than a failover takes. */
 export const KEEP_FOR = 20_000;
+/** Less than the workers ask for. */
+export const RATE_LIMIT = { rate: 10, per: 2000 };
 export const PERMITS = 2;
 /** Enough for `counted` and `tally` never to run out. */
 export const PLENTY = 1_000_000;

@@ -15,6 +15,7 @@ const SEMAPHORES = [NAMES.leased, NAMES.expirable, NAMES.counted];
 /** Counters, a semaphore's records other than its leases, and records of the library's own that expire. */
 function mayRemain(key: string, ttl: number): boolean {
   if ([...SEMAPHORES, NAMES.tally].includes(key) || key.startsWith('redisson_lock_token:')) return true;
+  if (key === NAMES.limiter || key.startsWith(`{${NAMES.limiter}}:`)) return ttl !== -1;
   if (!key.startsWith('latchwork_') || key.startsWith('latchwork_leases:')) return false;
   return ttl !== -1 || SEMAPHORES.some((name) => key.endsWith(`:{${name}}`));
 }

@@ -5,7 +5,7 @@ import { build } from 'esbuild';
 
 const { version, dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
-const BUNDLED = ['p-retry', 'is-network-error', 'devalue'];
+const BUNDLED = ['p-retry', 'is-network-error', 'devalue', 'quick-lru'];
 
 function licenseOf(name) {
   const file = readdirSync(`node_modules/${name}`).find((each) => /^licen[cs]e/i.test(each));

@@ -38,6 +38,7 @@ import { SingleFlights, type Work } from './patterns/single-flight/single-flight
 import type { CredentialsProvider } from './redis/connection/login.js';
 import type { RedisTarget } from './redis/target.js';
 import { CountDownLatch } from './sync/latch/latch.js';
+import { RateLimiter, type RateLimiterOptions } from './sync/rate-limiter/rate-limiter.js';
 import { PermitExpirableSemaphore } from './sync/semaphore/expirable-semaphore.js';
 import type { SemaphoreOptions } from './sync/semaphore/permit-counter.js';
 import { Semaphore } from './sync/semaphore/semaphore.js';
@@ -195,6 +196,11 @@ export class Client extends EventEmitter<ClientEvents> {
   /** A semaphore whose every permit has an id and a lease. */
   getPermitExpirableSemaphore(name: string, options: SemaphoreOptions = {}): PermitExpirableSemaphore {
     return new PermitExpirableSemaphore(this.#services, checkName(name), options);
+  }
+
+  /** At most `rate` permits in any window of `per`. Without options it uses the limit that Redis has. */
+  getRateLimiter(name: string, options?: RateLimiterOptions): RateLimiter {
+    return new RateLimiter(this.#services, checkName(name), options);
   }
 
   /** Lets callers wait until a count reaches zero. */

@@ -15,6 +15,7 @@ export type Kind =
   | 'semaphore'
   | 'permit'
   | 'latch'
+  | 'limiter'
   | 'once'
   | 'leader'
   | 'flight';

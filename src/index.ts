@@ -55,6 +55,7 @@ export type { Credentials, CredentialsProvider } from './redis/connection/login.
 export type { NodeRedisClient, NodeRedisOptions } from './redis/templates/node-redis.js';
 export type { RedisTarget } from './redis/target.js';
 export type { CountDownLatch, RoundOptions } from './sync/latch/latch.js';
+export type { Consumption, RateLimiter, RateLimiterOptions } from './sync/rate-limiter/rate-limiter.js';
 export type { PermitExpirableSemaphore } from './sync/semaphore/expirable-semaphore.js';
 export type { SemaphoreOptions } from './sync/semaphore/permit-counter.js';
 export type { Semaphore, WithPermitOptions } from './sync/semaphore/semaphore.js';

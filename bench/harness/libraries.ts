@@ -39,6 +39,12 @@ const libraries = {
   redlock: { label: 'redlock', runtime: 'npm', program: ['redlock'], calls: ['lock', 'red', 'multi'] },
   verrou: { label: 'Verrou', runtime: 'npm', program: ['verrou'], calls: ['lock'] },
   'node-redisson': { label: 'node-redisson', runtime: 'npm', program: ['node-redisson'], calls: ['lock'] },
+  'rate-limiter-flexible': {
+    label: 'rate-limiter-flexible, pipelined',
+    runtime: 'npm',
+    program: ['rate-limiter-flexible'],
+    calls: ['consume'],
+  },
   redisson: {
     label: 'Java Redisson',
     runtime: 'java',

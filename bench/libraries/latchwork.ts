@@ -1,7 +1,7 @@
 import { DistributedLock, RejectDuplicates } from 'latchwork';
 import { openClients } from '../probes/clients.js';
 import { runProbe } from '../probes/index.js';
-import { LATCH_COUNT } from '../protocol.js';
+import { LATCH_COUNT, RATE_LIMIT } from '../protocol.js';
 import {
   type Body,
   type Cycle,
@@ -66,6 +66,7 @@ await serve(({ endpoint }) => {
         await latch.countDown();
       },
       countDown: (name) => client.getCountDownLatch(name).countDown(),
+      consume: (name) => client.getRateLimiter(name, RATE_LIMIT).consume(),
       runOnce: (name, body) => client.runOnce(name, { within: 10 }, body),
       singleFlight: (name, body) => client.singleFlight(name, () => resultOf(body)),
       keptFlight: (name, body) =>

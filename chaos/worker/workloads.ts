@@ -6,6 +6,7 @@ import { NAMES, PERMITS, PLENTY } from '../objects.js';
 import type { FencedResource } from '../resource.js';
 import { campaign } from './election.js';
 import type { Flow } from './flow.js';
+import { takeAtRate } from './rate-limiter.js';
 import { singleFlight } from './single-flight.js';
 import { transferOrAdopt } from './transfer.js';
 
@@ -195,5 +196,6 @@ export const WORKLOADS: Workload[] = [
   singleFlight,
   transferOrAdopt,
   campaign,
+  takeAtRate,
   tryKeptLock,
 ];

@@ -26,6 +26,7 @@ const EXAMPLES = {
     /^pod-\d leads, and gets SIGTERM\npod-\d leads after \d+ ms, and gets SIGKILL\npod-\d leads after/,
     'Work was done under 3 tokens, in rising order\n',
   ],
+  'rate-limit': [': 5 x 200, 25 x 429\n', /Try again in \d+ s\n/, /: 30 x 202, in [1-9]/],
   prize: [': 1 x 200, 19 x 409\n', /Winners: user-\d+\n/],
   transfers: [': 100 x 200\n', 'checking 900, savings 1100\n'],
   nestjs: [

@@ -26,6 +26,18 @@ const FAMILIES = {
         lockCalls,
       ),
   },
+  'rate limiter': {
+    occupy: (client, name) => client.getRateLimiter(name, { rate: 2, per: '1m' }).acquire(),
+    calls: (client, name) =>
+      callsOf(client.getRateLimiter(name, { rate: 1, per: '1s' }), [
+        ['acquire'],
+        ['consume'],
+        ['trySetRate', 1, '1s'],
+        ['setRate', 1, '1s'],
+        ['availablePermits'],
+        ['delete'],
+      ]),
+  },
   'semaphore or latch': {
     occupy: (client, name) => client.getSemaphore(name).trySetPermits(2),
     calls: (client, name) => [

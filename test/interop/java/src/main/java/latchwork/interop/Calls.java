@@ -7,7 +7,6 @@ import java.lang.reflect.Method;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
-import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 
 /** Calls a method by name, choosing the overload that fits the JSON arguments. */
@@ -36,7 +35,7 @@ final class Calls {
     if (arg.isJsonArray()) return type == List.class;
     if (arg.isJsonObject()) return type == Duration.class;
     if (arg.getAsJsonPrimitive().isNumber()) return type == int.class || type == long.class;
-    return type == String.class || type == TimeUnit.class;
+    return type == String.class || type.isEnum();
   }
 
   private static Object convert(JsonElement arg, Class<?> type) {
