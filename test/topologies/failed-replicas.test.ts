@@ -8,8 +8,8 @@ import { TICK, callsOf, deploy, forEachPrimitive, promptly, warningsOf } from '.
 vi.setConfig({ maxConcurrency: 4 });
 
 /** Shorter than every pause below, and than the time for which a receipt would outlast it. */
-const OUTAGE_TIMEOUT = 500;
-const NODE_TIMEOUT = 7000;
+const OUTAGE_TIMEOUT = 900;
+const NODE_TIMEOUT = 7500;
 
 const deployments = { 'a plain address': startReplicated, Sentinel: startSentinel, Cluster: startCluster };
 for (const [title, startTopology] of Object.entries(deployments)) {

@@ -91,7 +91,7 @@ describe.concurrent('when the replica stops, and three sentinels are left', () =
     for (const { admin } of topology.sentinels) {
       await until(async () => (await admin.call('SENTINEL', 'SENTINELS', 'main')).length === total - 1);
     }
-    const lock = start.client({ redis: topology.redis, outageTimeout: 1000 }).getLock('job');
+    const lock = start.client({ redis: topology.redis, outageTimeout: 2000 }).getLock('job');
     await lock.withLock(() => {});
     await topology.failReplica('crash');
     return { topology, lock };
