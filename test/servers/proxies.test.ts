@@ -109,6 +109,29 @@ describe.concurrent('behind', () => {
     });
   }
 
+  test('twemproxy, limiters, shared results, tokens, tickets and elections work', async ({ start, name }) => {
+    const { connect } = await behind(start, twemproxy);
+    const clients = [connect(), connect()];
+    await times(6, async (at) => {
+      const own = name + at;
+      const limiters = clients.map((client) => client.getRateLimiter(`rate:${own}`, { rate: 3, per: '1m' }));
+      const answers = await times(6, (turn) => limiters[turn % 2].consume());
+      expect(answers.filter(({ allowed }) => allowed)).toHaveLength(3);
+
+      const results = await times(2, (who) =>
+        clients[who].singleFlight(`flight:${own}`, { keepFor: '1m' }, () => who),
+      );
+      expect(results[0]).toBe(results[1]);
+
+      const hold = await clients[0].getFencedLock(own).lock();
+      expect(await clients[1].getFencedLock(own).getToken()).toBe(hold.token);
+      await (await clients[1].adopt(await hold.transfer({ leaseTime: '1m' }))).unlock();
+
+      const [mine, theirs] = clients.map((client) => client.getLeaderElection(`leader:${own}`));
+      await mine.lead(async ({ token }) => expect(await theirs.leader()).toMatchObject({ token }));
+    });
+  });
+
   test('twemproxy, a grant that is stuck on its way to a server never lands', async ({ start }) => {
     const { links, admins, connect, nameOn } = await behind(start, (_, ports) =>
       twemproxy(start, ports, { timeout: 1000 }),
