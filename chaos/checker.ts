@@ -5,6 +5,7 @@ import { lateLosses, overlaps, tokenFaults } from './rules/exclusion.js';
 import { overtakings, starvedWaiters } from './rules/fairness.js';
 import { wrongAdoptions, wrongResults } from './rules/results.js';
 import { exceededRates } from './rules/rates.js';
+import { wrongRounds } from './rules/rounds.js';
 import { lostHolds, lostTicks, needlessFailures, standstills, strangeErrors } from './rules/service.js';
 
 const RULES = {
@@ -15,6 +16,7 @@ const RULES = {
   count: wrongCounts,
   rate: exceededRates,
   latch: earlyOpenings,
+  round: wrongRounds,
   order: overtakings,
   starvation: starvedWaiters,
   tick: lostTicks,

@@ -34,6 +34,8 @@ export interface Call {
   wasLost?: boolean;
   /** The pids in a fair lock's queue, as read at some time between `from` and `to`. */
   queue?: { pids: (number | null)[]; from: number; to: number };
+  /** A latch's round: its count after two of three ids, whether it was made to fail, and what its waiter saw. */
+  round?: { count: number; fails: boolean; opened: boolean };
   settledAt?: number;
   /** `done`, `busy`, an error's code, or the text of an error that has none. */
   outcome?: string;

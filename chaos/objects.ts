@@ -24,6 +24,8 @@ export const NAMES = {
   /** A semaphore whose unowned count is moved by `acquire` and `release`. */
   counted: 'counted',
   limiter: 'limiter',
+  /** A semaphore that expires whenever nobody holds it. */
+  idle: 'idle',
   /** A latch that is counted down all along and never opens. */
   tally: 'tally',
   /** A latch that every worker awaits, and that opens at the end. */
@@ -41,6 +43,8 @@ export const SHORTEST_REST = 50;
 export const KEEP_FOR = 20_000;
 /** Less than the workers ask for. */
 export const RATE_LIMIT = { rate: 10, per: 2000 };
+/** Begins the name of a latch that serves one round. */
+export const ROUND_PREFIX = 'round:';
 export const PERMITS = 2;
 /** Enough for `counted` and `tally` never to run out. */
 export const PLENTY = 1_000_000;

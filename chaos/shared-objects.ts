@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import type * as Latchwork from 'latchwork';
 import { type Topology, eventually } from '../dev/topologies.js';
 import type { Ending } from './history.js';
-import { NAMES, PERMITS, PLENTY } from './objects.js';
+import { NAMES, PERMITS, PLENTY, ROUND_PREFIX } from './objects.js';
 
 type Client = ReturnType<typeof Latchwork.createClient>;
 type Remains = Pick<Ending, 'counts' | 'leftoverKeys'>;
@@ -16,6 +16,7 @@ const SEMAPHORES = [NAMES.leased, NAMES.expirable, NAMES.counted];
 function mayRemain(key: string, ttl: number): boolean {
   if ([...SEMAPHORES, NAMES.tally].includes(key) || key.startsWith('redisson_lock_token:')) return true;
   if (key === NAMES.limiter || key.startsWith(`{${NAMES.limiter}}:`)) return ttl !== -1;
+  if (key.startsWith(ROUND_PREFIX)) return ttl !== -1;
   if (!key.startsWith('latchwork_') || key.startsWith('latchwork_leases:')) return false;
   return ttl !== -1 || SEMAPHORES.some((name) => key.endsWith(`:{${name}}`));
 }

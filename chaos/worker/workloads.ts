@@ -7,6 +7,7 @@ import type { FencedResource } from '../resource.js';
 import { campaign } from './election.js';
 import type { Flow } from './flow.js';
 import { takeAtRate } from './rate-limiter.js';
+import { SYNCHRONIZERS } from './synchronizers.js';
 import { singleFlight } from './single-flight.js';
 import { transferOrAdopt } from './transfer.js';
 
@@ -190,6 +191,7 @@ export const WORKLOADS: Workload[] = [
   countedPermits,
   countDown,
   awaitGate,
+  ...SYNCHRONIZERS,
   runOnce,
   scheduledRun,
   singleFlight,

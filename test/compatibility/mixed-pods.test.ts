@@ -144,6 +144,16 @@ for (const [title, deploy] of Object.entries(DEPLOYMENTS)) {
       expect((await promptly(third)).token).toBeGreaterThan(second.token);
     });
 
+    test('an old waiter takes neither a failure nor the next round for an opening', async ({ name }) => {
+      await newPod.ask('latch', name, 'trySetCount', 1);
+      const waiting = oldPod.ask('latch', name, 'await');
+      expect(await staysPending(waiting, 300)).toBe(true);
+      await newPod.ask('latch', name, 'fail', 'no');
+      expect(await newPod.ask('latch', name, 'trySetCount', 2)).toBe(true);
+      await newPod.ask('latch', name, 'countDown', 'a');
+      expect(await expectWoken(name, waiting, () => oldPod.ask('latch', name, 'countDown'))).toBe(true);
+    });
+
     test('a job runs once a tick, and once an interval', ({ name }) =>
       bothWays(name, async (first, second, name) => {
         const tick = Math.floor(Date.now() / 1000) * 1000;

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { times } from '../support/index.js';
+import { sleep, times, until } from '../support/index.js';
 import { DIRECTIONS, fleetTest, woken } from './support/fleet.js';
 import { SEMAPHORE_KINDS } from './support/primitives.js';
 
@@ -120,4 +120,44 @@ for (const [deleter, waiter] of DIRECTIONS) {
 fleetTest('latch: a count of zero from Java is open for Node', async (fleet) => {
   await open(fleet, 'Java', 'CountDownLatch').trySetCount(0);
   expect(await open(fleet, 'Node', 'CountDownLatch').await({ waitTime: 0 })).toBe(true);
+});
+
+fleetTest("Node's permits do not outlive the TTL that Java gave their semaphore", async (fleet) => {
+  const [ours, theirs] = ['Node', 'Java'].map((side) => open(fleet, side, 'PermitExpirableSemaphore'));
+  await theirs.trySetPermits(3);
+  await theirs.expire({ millis: 2000 });
+  await ours.acquire(2, { leaseTime: 4000 });
+  await until(async () => !(await fleet.redis.exists(fleet.name)));
+  await sleep(10);
+  await theirs.trySetPermits(3);
+  expect([await theirs.getPermits(), await theirs.availablePermits()]).toEqual([3, 3]);
+});
+
+fleetTest("each side reads and prolongs the other's leases", async (fleet) => {
+  const [ours, theirs] = ['Node', 'Java'].map((side) => open(fleet, side, 'PermitExpirableSemaphore'));
+  await ours.setPermits(4);
+  const endless = await theirs.acquire();
+  const leased = await theirs.acquire(60, 'SECONDS');
+  const ids = (await ours.acquire(2, { leaseTime: '1m' })).map(({ id }) => id);
+  expect([await ours.getLeaseTime(endless), await ours.getPermits()]).toEqual([Infinity, 4]);
+  expect(await ours.updateLeaseTime(leased, '1h')).toBe(true);
+  expect(await theirs.getLeaseTime(leased)).toBeGreaterThan(3_000_000);
+  expect(await theirs.updateLeaseTime(ids[0], 1, 'HOURS')).toBe(true);
+  expect(await ours.getLeaseTime(ids[0])).toBeGreaterThan(3_000_000);
+  await theirs.release(ids);
+  expect(await ours.availablePermits()).toBe(2);
+});
+
+fleetTest('latch: Java goes on waiting through a failure, until the next round opens', async (fleet) => {
+  const [ours, theirs] = ['Node', 'Java'].map((side) => open(fleet, side, 'CountDownLatch'));
+  await ours.trySetCount(2, { expiresIn: '1h' });
+  const waiting = open(fleet, 'Java', 'CountDownLatch').await();
+  await ours.countDown('a');
+  await ours.fail('no');
+  await ours.countDown('b');
+  await fleet.asleep(waiting);
+  expect([await theirs.getCount(), await ours.trySetCount(2)]).toEqual([1, true]);
+  await ours.countDown('a');
+  await theirs.countDown();
+  await woken(waiting);
 });

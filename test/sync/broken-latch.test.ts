@@ -54,6 +54,13 @@ describe.concurrent('a waiter on a latch', () => {
     expect(await promptly(outcome)).toEqual(brokenBy('Redis lost its count'));
   });
 
+  test('rejects after an empty restart', async ({ start, name }) => {
+    const server = await start.server();
+    const { outcome } = await awaited(start.client({ redis: server.url }), start.raw(server.url), name);
+    await server.restart();
+    expect(await outcome).toEqual(brokenBy('Redis lost its count'));
+  });
+
   test('rejects when the data goes back to a time before its round', async ({ client, redis, name }) => {
     const earlier = await awaited(client, redis, name);
     await earlier.latch.delete();
