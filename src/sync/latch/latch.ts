@@ -29,7 +29,7 @@ export interface RoundOptions {
 /** Gives the id as Redis stores it, which is empty for none. */
 function checkId(id: unknown): string {
   if (id === undefined) return '';
-  const text = Number.isSafeInteger(id) ? String(id) : id;
+  const text = typeof id === 'number' && Number.isSafeInteger(id) ? String(id) : id;
   if (typeof text !== 'string' || text === '' || !text.isWellFormed()) {
     throw new TypeError('An id must be a whole number or a non-empty, well-formed string');
   }

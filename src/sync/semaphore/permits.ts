@@ -1,7 +1,7 @@
 // The two ways to take permits. Each object stands for one call.
 import type { Call, Exchange } from '../../redis/call.js';
+import { sideKeyOnly } from '../../redis/keys.js';
 import type { Receipt } from '../../redis/receipts.js';
-import { scatters } from '../../redis/slots.js';
 import { followPermits, holdsPermits, unfollowPermits } from '../../ownership/index.js';
 import type { Counted, Shortage } from '../../waiting/counted.js';
 import {
@@ -148,7 +148,7 @@ export class LeasedPermits extends LeasedPrimitive {
     const { key, leases, record } = this.counter;
     const operation = lease > 0 ? RENEW : CHECK;
     // lease.lua says why there are two forms.
-    return scatters(key)
+    return sideKeyOnly(key, leases).length > 1
       ? this.run(operation, this.counter.keys(), [owner, String(lease)], timeout)
       : this.run(operation, [leases], [owner, String(lease), key, record], timeout);
   }
