@@ -7,8 +7,6 @@ import { type ChaosOptions, USAGE, parseOptions } from './options.js';
 import { runChaos } from './run.js';
 import { summarize } from './summary.js';
 
-if (process.argv.length === 2) process.argv.push('--fault=delay', '--fault=kill', '--fault=script-flush');
-
 let options: ChaosOptions;
 try {
   options = parseOptions(process.argv.slice(2));

@@ -12,7 +12,7 @@ function membersOf(object, base = Object.prototype) {
   return [...new Set(names)].filter((name) => name !== 'constructor').sort();
 }
 
-const HOLD = ['extend', 'release', 'run', 'signal', 'unlock'];
+const HOLD = ['extend', 'release', 'run', 'signal', 'transfer', 'unlock'];
 const LOCK =
   'forceUnlock getHoldCount inspect isHeldByCurrentThread isLocked lock name remainTimeToLive tryLock unlock withLock'.split(
     ' ',
@@ -32,7 +32,7 @@ describe.concurrent.each(Object.keys(locks))('a %s lock', (kind) => {
   test('and its hold have only their documented members', async ({ client, name }) => {
     const lock = locks[kind](client, name);
     const hold = await lock.lock();
-    expect(membersOf(lock)).toEqual(LOCK);
+    expect(membersOf(lock)).toEqual([...LOCK, ...(kind === 'fenced' ? ['getToken'] : [])].sort());
     expect(membersOf(hold)).toEqual([...HOLD, ...(kind === 'fenced' ? ['token'] : [])].sort());
     expect(JSON.stringify([lock, hold]) + inspect([lock, hold], { depth: 9 })).not.toContain('127.0.0.1');
     await hold.unlock();

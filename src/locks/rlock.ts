@@ -92,7 +92,7 @@ export interface RLock<H extends Hold = Hold> {
   isLocked(): Promise<boolean>;
   /** Milliseconds until the lease ends, or -2 if it is free. */
   remainTimeToLive(): Promise<number>;
-  /** Frees it whoever holds it, and tells whether anyone did. The holder finds out by its next renewal. */
+  /** Frees it whoever holds it, and tells whether anyone did. The holder finds out within 2 s. */
   forceUnlock(): Promise<boolean>;
   /** Who holds it, or null if it is free. */
   inspect(): Promise<Inspection | null>;

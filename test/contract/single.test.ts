@@ -3,8 +3,8 @@ import { startRedis } from '../../dev/redis-server.js';
 import { DEFINITIONS, describeContract } from './index.js';
 import { test } from '../support/index.js';
 
-/** A latch is never held, so nothing in the contract applies to it. */
-const NOT_LOCK_LIKE = ['getCountDownLatch'];
+/** These give no hold that a caller could release, so nothing in the contract applies to them. */
+const NOT_LOCK_LIKE = ['getCountDownLatch', 'getRateLimiter', 'getLeaderElection'];
 
 test('every factory of the client is in the contract', ({ client }) => {
   const factories = new Set<string>();

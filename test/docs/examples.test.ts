@@ -62,7 +62,9 @@ describe('examples', { timeout: 90_000 }, () => {
     for (const [example, expectations] of Object.entries(EXAMPLES)) {
       const output = await outputOf(start, `examples/${example}`, server.url);
       for (const expected of expectations) expect(output, example).toMatch(expected);
-      expect((await redis.keys('*')).sort(), example).toEqual(['orders', 'stock']);
+      // The record of a process that an example has killed expires by itself.
+      const keys = (await redis.keys('*')).filter((key) => !key.startsWith('latchwork_client:'));
+      expect(keys.sort(), example).toEqual(['orders', 'stock']);
     }
     expect(await redis.mget('stock', 'orders')).toEqual(['theirs', 'theirs']);
   });

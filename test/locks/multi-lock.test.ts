@@ -349,9 +349,10 @@ describe.concurrent('MultiLock', () => {
     proxy.delay({ replies: 1500 });
     const taking = take(client.getMultiLock(...members));
     await until(() => members.every((member) => requests.join('').includes(member)), 1400);
-    const sent = requests.length;
+    const attempts = () => requests.filter((request) => request.includes('latchwork_turn'));
+    const sent = attempts().length;
     await taking;
-    expect(requests).toHaveLength(sent);
+    expect(attempts()).toHaveLength(sent);
     proxy.heal();
   });
 

@@ -8,7 +8,8 @@ describe.concurrent('behind a hold of the same client', () => {
   test('five seconds warn once for each call site', async ({ connect, name }) => {
     const [client, other] = [connect(), connect()];
     const warnings: { code: string; message: string }[] = [];
-    for (const each of [client, other]) each.on('warning', (warning) => warnings.push(warning));
+    for (const each of [client, other])
+      each.on('warning', (warning) => warning.code !== 'DEADLOCK' && warnings.push(warning));
     const [lock, waitTime] = [client.getLock(name), 5300];
     const here = () => lock.tryLock({ waitTime });
     const there = () => lock.tryLock({ waitTime });

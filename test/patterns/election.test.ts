@@ -68,6 +68,7 @@ describe.concurrent('lead', () => {
 
     await second.stop();
     expect(await first.election.leader()).toBeNull();
+    await until(async () => (await redis.keys(`*${name}*`)).length === 1);
     expect(await redis.keys(`*${name}*`)).toEqual([`redisson_lock_token:{${name}}`]);
   });
 
