@@ -313,7 +313,7 @@ export class Client extends EventEmitter<ClientEvents> {
   }
 }
 
-/** Makes a client. It connects on first use, and keeps the process alive from then until `close()`. */
+/** Makes a client. It connects on first use, and keeps the process alive only while it has work to do. */
 export function createClient(options: ClientOptions = {}): Client {
   return new Client(options);
 }

@@ -29,6 +29,10 @@ export function watchdogLease(watchdogTimeout: number, remaining: number): numbe
   return Math.min(watchdogTimeout, Math.ceil((remaining + 2 * DRIFT_MARGIN) / (1 - DRIFT_FACTOR)));
 }
 
+function isRenewed(hold: GrantHold): boolean {
+  return hold.renewUntil > 0;
+}
+
 /** What a client's grants share. */
 export interface GrantHost {
   readonly alarms: Alarms;
@@ -90,6 +94,7 @@ export class Grant extends Alarm {
   addHold(terms: Terms, time: number, outer?: GrantHold): GrantHold {
     const hold = new GrantHold(this, terms, time, outer);
     this.holds.push(hold);
+    if (isRenewed(hold)) this.keepAlive(!this.ended);
     this.longestLease = Math.max(this.longestLease, hold.lease);
     if (this.primitive.traits.ownership) startTracking();
     return hold;
@@ -99,6 +104,7 @@ export class Grant extends Alarm {
     const { holds } = this;
     if (holds.at(-1) === hold) holds.pop();
     else holds.splice(holds.indexOf(hold), 1);
+    if (!holds.some(isRenewed)) this.keepAlive(false);
   }
 
   postponeDeadline(deadline: number): void {
@@ -189,6 +195,7 @@ export class Grant extends Alarm {
 
   private end(): void {
     this.ended = true;
+    this.keepAlive(false);
     this.renewal?.cancel();
     this.host.alarms.clear(this);
     if (this.renewalAlarm) this.host.alarms.clear(this.renewalAlarm);

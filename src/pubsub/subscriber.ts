@@ -61,8 +61,7 @@ export class Subscriber {
 
   private subscribe(topic: Topic): void {
     if (this.closed) return;
-    // Not unref'd: with every socket down, nothing else would keep a waiting process alive.
-    this.upkeep ??= setInterval(() => this.tidy(), IDLE_TIME);
+    this.upkeep ??= setInterval(() => this.tidy(), IDLE_TIME).unref();
     const address = this.transport.primaryOf(topic.key);
     if (address === undefined) return;
     // A script can publish a sharded message only in its own slot.

@@ -5,7 +5,10 @@ import type { Call } from './call.js';
 
 const TICK = 25;
 
-/** Every call that has not settled. Rejects each once its time is up. */
+/**
+ * Every call that has not settled. Rejects each once its time is up, and until then keeps the process alive. A call
+ * with no limit is the watchdog's, for which nobody waits.
+ */
 export class PendingCalls extends List<Call> {
   /** Stands still while the event loop is blocked, so that our own pause is not taken for an outage. */
   private clock = 0;
@@ -14,7 +17,7 @@ export class PendingCalls extends List<Call> {
   add(call: Call, patience: number): void {
     call.expiresAt = this.clock + patience + TICK;
     this.push(call);
-    this.ticker ??= this.startClock();
+    if (patience < Infinity) this.ticker ??= this.startClock();
   }
 
   private startClock(): NodeJS.Timeout {
@@ -24,7 +27,7 @@ export class PendingCalls extends List<Call> {
       this.clock += Math.min(time - lastTickAt, 4 * TICK);
       lastTickAt = time;
       this.expire();
-    }, TICK).unref();
+    }, TICK);
   }
 
   private expire(): void {
@@ -33,7 +36,9 @@ export class PendingCalls extends List<Call> {
       if (call.expiresAt + call.extraTime <= this.clock) expired.push(call);
     }
     for (const call of expired) call.reject(new RedisUnavailableError(call.objectName, call.fault));
-    if (!this.first) this.stop();
+    let limited = this.first;
+    while (limited?.expiresAt === Infinity) limited = limited.next;
+    if (!limited) this.stop();
   }
 
   stop(): void {

@@ -29,7 +29,7 @@ export class Retries {
     if (this.timer) return;
     const sameOutage = now() - this.lastRetryAt < 2 * LONGEST_DELAY;
     this.delay = sameOutage ? Math.min(this.delay * 1.5, LONGEST_DELAY) : SHORTEST_DELAY;
-    this.timer = setTimeout(() => this.resendAll(), this.delay * (0.5 + Math.random() / 2));
+    this.timer = setTimeout(() => this.resendAll(), this.delay * (0.5 + Math.random() / 2)).unref();
     this.discover();
   }
 

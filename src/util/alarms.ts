@@ -1,3 +1,4 @@
+import { countKeepAlive } from './keep-alive.js';
 import { clearTimeout, now, setTimeout } from './time.js';
 
 const LONGEST_TIMER = 2 ** 31 - 1;
@@ -9,7 +10,15 @@ export abstract class Alarm {
   dueAt = 0;
   /** Its index in the heap, or -1 when it is not set. */
   position = -1;
+  private keepsAlive = false;
+
   abstract ring(): void;
+
+  /** Whether the process must go on for its sake. Being set is not enough for that. */
+  protected keepAlive(wanted: boolean): void {
+    if (wanted !== this.keepsAlive) countKeepAlive(wanted ? 1 : -1);
+    this.keepsAlive = wanted;
+  }
 }
 
 /** Every deadline of a client, in a binary heap behind one timer. */
@@ -58,7 +67,6 @@ export class Alarms {
     clearTimeout(this.timer);
     this.timerAt = at;
     const delay = Math.min(Math.max(Math.ceil(at - now()), 1), LONGEST_TIMER);
-    // Whatever has an alarm also has a socket or a retry, and those keep the process alive.
     this.timer = setTimeout(() => this.fire(), delay).unref();
   }
 

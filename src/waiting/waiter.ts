@@ -69,6 +69,7 @@ export class Waiter<T extends Target = Primitive>
     this.forHolder = this.isHolder = holdsAnything(flow);
     this.context = services.reporter.callerContext();
     this.overdue = waitTime === 0;
+    this.keepAlive(true);
     const limit = waitTime || terms.answerTime;
     if (limit < Infinity) services.alarms.set(this, this.startedAt + limit);
     if (signal) this.watch = new SignalWatch(signal, this);
@@ -115,6 +116,7 @@ export class Waiter<T extends Target = Primitive>
 
   private finish(): void {
     this.queue = undefined;
+    this.keepAlive(false);
     this.services.alarms.clear(this);
     this.watch?.stop();
     this.watch = undefined;

@@ -45,7 +45,7 @@ function refusal(command: string): Error {
   return Object.assign(new Error(message), { name: 'ReplyError' });
 }
 
-/** One socket. It never reconnects or resends: any fault ends it, and fails what it carried. */
+/** One socket, unreferenced. It never reconnects or resends: any fault ends it, and fails what it carried. */
 export class Connection {
   /** Why it ended. */
   fault: Error | undefined;
@@ -71,6 +71,7 @@ export class Connection {
       this.end(login?.judge(withoutCommand(error)) ?? withoutCommand(error)),
     );
     this.redis.on('end', () => this.end(new Error('the connection was closed')));
+    this.redis.on('connect', () => this.redis.stream.unref());
     this.ended = new Promise((resolve) => (this.resolveEnded = resolve));
     this.ready = new Promise((resolve, reject) => {
       this.abortOpening = reject;
@@ -151,7 +152,10 @@ export class Connection {
 
   // Counts checks, not time: after the event loop was blocked, the answer may be waiting unread.
   private checkProgress(): void {
-    const bytes = (this.redis.stream as Redis['stream'] | undefined)?.bytesRead ?? 0;
+    const stream = this.redis.stream as Redis['stream'] | undefined;
+    // A TLS handshake that hangs never comes to 'connect'.
+    stream?.unref();
+    const bytes = stream?.bytesRead ?? 0;
     this.silence = bytes === this.bytesSeen ? this.silence + STALL_CHECK_INTERVAL : 0;
     this.bytesSeen = bytes;
     if (!this.abortOpening && this.redis.commandQueue.length === 0) {

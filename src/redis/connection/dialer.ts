@@ -5,7 +5,7 @@ import { inBackground } from '../../util/context.js';
 import { noop } from '../../util/noop.js';
 import { Connection } from './connection.js';
 
-type Backoff = Pick<Options, 'minTimeout' | 'maxTimeout' | 'unref' | 'shouldRetry'>;
+type Backoff = Pick<Options, 'minTimeout' | 'maxTimeout' | 'shouldRetry'>;
 
 const retryInBackground = inBackground(pRetry<void>);
 
@@ -51,6 +51,7 @@ export class Dialer {
       retries: Infinity,
       factor: 1.5,
       randomize: true,
+      unref: true,
       signal,
       ...backoff,
     }).catch(noop);

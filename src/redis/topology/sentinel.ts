@@ -10,7 +10,7 @@ import { addressOf, endpointOf, identityOf, type ReplicaLoss, type Topology } fr
 
 /** How long a round of questions waits for the rest once one sentinel has answered. */
 const STRAGGLER_WAIT = 250;
-const RESUBSCRIBE_BACKOFF = { minTimeout: 250, maxTimeout: 1000, unref: true };
+const RESUBSCRIBE_BACKOFF = { minTimeout: 250, maxTimeout: 1000 };
 /** An older epoch is ignored, unless no newer one has been heard for this long: then Sentinel was set up anew. */
 const EPOCH_MEMORY = 10_000;
 
