@@ -77,7 +77,7 @@ export class Subscriptions {
         `The connection for subscriptions cannot log in (${fault.message}), so waiters poll and wake late, and ` +
         'calls will fail after the next reconnection. If the password changes, pass credentials to createClient.',
     });
-    await sleep(LOGIN_PAUSE, undefined, { ref: false });
+    await sleep(LOGIN_PAUSE, { ref: false });
     for (const topic of this.topics.values()) topic.deliver();
   }
 

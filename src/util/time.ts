@@ -3,7 +3,6 @@
 import { performance } from 'node:perf_hooks';
 import process from 'node:process';
 import timers from 'node:timers';
-import timerPromises from 'node:timers/promises';
 import { inBackground } from './context.js';
 
 type Schedule<Handle, Timing extends unknown[] = []> = <Args extends unknown[]>(
@@ -25,12 +24,44 @@ export const nextTick = inBackground(real(process, 'nextTick')) as Schedule<void
 export const clearTimeout = real(timers, 'clearTimeout');
 export const clearInterval = real(timers, 'clearInterval');
 export const queueMicrotask = real(globalThis, 'queueMicrotask');
-export const sleep = timerPromises.setTimeout;
 
-/** Milliseconds on this process's monotonic clock. */
-export const now: () => number = performance.now.bind(performance);
+export function sleep(delay: number, { ref = true } = {}): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, delay);
+    if (!ref) timer.unref();
+  });
+}
+
+/** Milliseconds on this process's monotonic clock. A fake one would be a property of the object itself. */
+export const now: () => number = (Object.getPrototypeOf(performance) as typeof performance).now.bind(
+  performance,
+);
 
 /** A reading of `now()` as milliseconds since the epoch. */
 export function epochTime(time: number): number {
   return performance.timeOrigin + time;
+}
+
+let tickUsers = 0;
+let restoreFakeTick: (() => void) | undefined;
+
+/**
+ * Neither ioredis nor Node's sockets can connect while `process.nextTick` is fake, so the real one stands in until
+ * `connect` has settled. Without fake timers this changes nothing.
+ */
+export async function withRealTicks(connect: () => Promise<void>): Promise<void> {
+  const [fake, original] = [Reflect.get(process, 'nextTick'), real(process, 'nextTick')];
+  if (fake !== original) {
+    const standIn = (process.nextTick = original.bind(process));
+    restoreFakeTick = () => {
+      // The application may have removed or replaced its fake meanwhile.
+      if (process.nextTick === standIn) process.nextTick = fake;
+    };
+  }
+  tickUsers++;
+  try {
+    await connect();
+  } finally {
+    if (--tickUsers === 0) restoreFakeTick?.();
+  }
 }

@@ -1,6 +1,6 @@
 import { Redis, type RedisOptions } from 'ioredis';
 import { noop } from '../../util/noop.js';
-import { clearInterval, clearTimeout, now, setInterval, setTimeout } from '../../util/time.js';
+import { clearInterval, clearTimeout, now, setInterval, setTimeout, withRealTicks } from '../../util/time.js';
 import { withoutCommand } from '../faults.js';
 import { type Login, LoginFault, type LoginFields } from './login.js';
 import { longCommand } from './long-command.js';
@@ -134,7 +134,7 @@ export class Connection {
     Object.assign(this.redis.options, fields);
     this.watchForStall();
     // A failure also comes as an event, with a better reason.
-    await this.redis.connect().catch(() => this.ended);
+    await withRealTicks(() => Promise.race([this.redis.connect().catch(() => this.ended), this.ended]));
     // ioredis 5.3 calls itself ready before AUTH has been answered, so only a later reply shows that it worked.
     this.onFirstReply = fields && (() => this.fault ?? login.accepted(fields));
   }

@@ -105,7 +105,7 @@ export class Sentinels implements Topology {
     await firstAnswer(questions);
     await Promise.race([
       Promise.allSettled([...questions, ...askTheRest()]),
-      sleep(STRAGGLER_WAIT, undefined, { ref: false }),
+      sleep(STRAGGLER_WAIT, { ref: false }),
     ]);
     const answers = [...opinions.values()];
     this.replicaCount = highest(upToDate(answers), 'num-slaves');
