@@ -21,6 +21,8 @@ export function quote(name: string): string {
   );
 }
 
+const BRAND = Symbol.for('latchwork.error');
+
 /** The base of Latchwork's errors. Bad input gets a plain `TypeError` or `RangeError` instead. */
 export abstract class LatchworkError extends Error {
   /** The name of its class. */
@@ -34,6 +36,17 @@ export abstract class LatchworkError extends Error {
   constructor(objectName: string, message: string, cause?: unknown) {
     super(message, cause === undefined ? undefined : { cause });
     this.objectName = objectName;
+  }
+
+  static {
+    Object.defineProperty(this.prototype, BRAND, { value: true });
+  }
+
+  /** @internal A bundler may load the package twice, and an error of either copy must match the classes of both. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    if (super[Symbol.hasInstance](value)) return true;
+    if (typeof value !== 'object' || value === null || !(BRAND in value)) return false;
+    return this === LatchworkError || this === CLASSES[(value as unknown as LatchworkError).code];
   }
 }
 
@@ -209,3 +222,18 @@ export class ClientClosedError extends LatchworkError {
     super(objectName, `Cannot use ${quote(objectName)}: the client is closed. Create a new client.`);
   }
 }
+
+const CLASSES: Record<ErrorCode, unknown> = {
+  LOCK_TIMEOUT: LockTimeoutError,
+  LOCK_LOST: LockLostError,
+  LOCK_NOT_HELD: LockNotHeldError,
+  LOCK_UPGRADE: LockUpgradeError,
+  LATCH_BROKEN: LatchBrokenError,
+  DEADLOCK: DeadlockError,
+  KEY_CONFLICT: KeyConflictError,
+  DUPLICATE_CALL: DuplicateCallError,
+  FINGERPRINT_MISMATCH: FingerprintMismatchError,
+  UNSTORABLE_RESULT: UnstorableResultError,
+  REDIS_UNAVAILABLE: RedisUnavailableError,
+  CLIENT_CLOSED: ClientClosedError,
+};

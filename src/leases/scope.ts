@@ -1,11 +1,16 @@
 // Code that runs under a hold.
-import { enclosingHold } from '../ownership/index.js';
+import { holdFinders } from '../ownership/index.js';
 import { noop } from '../util/noop.js';
 import { type Hold, HoldState } from './hold.js';
 
 /** The innermost hold of the calling flow, or undefined. It is how a decorated method reaches its `signal`. */
 export function currentHold(): Hold | undefined {
-  return (enclosingHold() as HoldState | undefined)?.handle;
+  let innermost: HoldState | undefined;
+  for (const find of holdFinders) {
+    const hold = find() as HoldState | undefined;
+    if (hold && (!innermost || hold.acquiredAt > innermost.acquiredAt)) innermost = hold;
+  }
+  return innermost?.handle;
 }
 
 /** Runs `fn` and always releases. `fn`'s own error comes before the news of a loss. */

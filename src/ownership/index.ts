@@ -1,9 +1,10 @@
 // Who may re-enter a lock, and who may release it. docs/ownership.md gives the rule and the method.
 export { Claim, sealed } from './claim.js';
+export { holdFinders } from './copies.js';
 export { type Flow, type Holding, holdIn, holdsAnything } from './flow.js';
 export { FormerHolders } from './former-holders.js';
 export { type Caller, Gate, type Gatekeeper } from './gate.js';
-export { enclosingHold, holdCount, holdsAwaiting, noteUntoldLoss, unlockOwn } from './owner.js';
+export { holdCount, holdsAwaiting, noteUntoldLoss, unlockOwn } from './owner.js';
 export * from './permit-holders.js';
 export type { SelfWaitListener } from './self-wait.js';
 export { currentFlow, startTracking, stopTracking } from './tracking.js';

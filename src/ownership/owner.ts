@@ -32,15 +32,6 @@ export function holdCount(lock: LockRef): number {
   return holds.size;
 }
 
-/** The innermost hold under which the caller runs, whether or not its holder waits for the caller. */
-export function enclosingHold(): Holding | undefined {
-  for (let frame = currentFlow(); frame; frame = frame.parent) {
-    const { hold } = frame.entry;
-    if (hold && !hold.over) return hold;
-  }
-  return undefined;
-}
-
 /** The locks whose hold was lost where no flow remembers it. The next refused `unlock()` tells of that. */
 const untoldLosses = new WeakSet<LockRef>();
 

@@ -2,7 +2,8 @@
 // do neither: `enterWith` leaks to the caller, and it cannot tell who waits for whom.
 import { promiseHooks } from 'node:v8';
 import { setTimeout } from '../util/time.js';
-import { type Entry, type Flow, livePart, withEntry } from './flow.js';
+import { holdFinders } from './copies.js';
+import { type Entry, type Flow, type Holding, livePart, withEntry } from './flow.js';
 import { handUp, Job } from './job.js';
 import { Step } from './step.js';
 
@@ -102,6 +103,15 @@ export function currentFlow(): Flow {
   return current;
 }
 
+/** The innermost hold under which the caller runs, whether or not its holder waits for the caller. */
+function enclosingHold(): Holding | undefined {
+  for (let frame = current; frame; frame = frame.parent) {
+    const { hold } = frame.entry;
+    if (hold && !hold.over) return hold;
+  }
+  return undefined;
+}
+
 export function currentJob(): Job | undefined {
   return job;
 }
@@ -140,7 +150,9 @@ export function countObservers(change: number): void {
 /** The hooks tax every promise in the process, so they are on only between this and `stopTracking`. */
 export function startTracking(): void {
   users++;
-  stopHooks ??= promiseHooks.createHook({
+  if (stopHooks) return;
+  holdFinders.add(enclosingHold);
+  stopHooks = promiseHooks.createHook({
     init: onInit,
     before: onBefore,
     after: onAfter,
@@ -157,5 +169,6 @@ export function stopTracking(): void {
     if (users > 0) return;
     stopHooks?.();
     stopHooks = undefined;
+    holdFinders.delete(enclosingHold);
   }, 1).unref();
 }
