@@ -1,10 +1,11 @@
 // Code that runs under a hold.
-import { holdFinders } from '../ownership/index.js';
+import { checkCanTrack, holdFinders } from '../ownership/index.js';
 import { noop } from '../util/noop.js';
 import { type Hold, HoldState } from './hold.js';
 
 /** The innermost hold of the calling flow, or undefined. It is how a decorated method reaches its `signal`. */
 export function currentHold(): Hold | undefined {
+  checkCanTrack('currentHold()');
   let innermost: HoldState | undefined;
   for (const find of holdFinders) {
     const hold = find() as HoldState | undefined;

@@ -11,7 +11,7 @@ import {
   WAIT_FOR_EVER,
   labelled,
 } from '../options.js';
-import { Claim, holdCount, sealed, unlockOwn } from '../ownership/index.js';
+import { checkCanTrack, Claim, holdCount, sealed, unlockOwn } from '../ownership/index.js';
 import type { Composite } from '../waiting/coordinator.js';
 import type { LeasedPrimitive } from '../waiting/primitive.js';
 import type { Services } from '../waiting/services.js';
@@ -77,6 +77,11 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
   }
 
   unlock(): Promise<void> {
+    try {
+      checkCanTrack('lock.unlock()');
+    } catch (error) {
+      return Promise.reject(error);
+    }
     return unlockOwn(this.#target);
   }
 
@@ -85,6 +90,7 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
   }
 
   getHoldCount(): number {
+    checkCanTrack('Asking whether the caller holds a lock');
     return holdCount(this.#target);
   }
 
@@ -113,7 +119,8 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
     return new Claim<T | null>(this.#target, callback, (claim) => {
       let terms = options === undefined ? defaults : checkTerms(options, defaults);
       if (callback?.name) terms = labelled(terms, callback);
-      if (!this.#reentrant) terms = { ...terms, reentrant: false };
+      if (this.#reentrant) checkCanTrack('A reentrant lock');
+      else terms = { ...terms, reentrant: false };
       const settle = (hold: Outcome): void => {
         if (typeof hold !== 'boolean') claim.grant(hold, give(hold));
         else if (defaults === TRY_ONCE) claim.refuse(null);

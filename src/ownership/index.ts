@@ -7,5 +7,5 @@ export { type Caller, Gate, type Gatekeeper } from './gate.js';
 export { holdCount, holdsAwaiting, noteUntoldLoss, unlockOwn } from './owner.js';
 export * from './permit-holders.js';
 export type { SelfWaitListener } from './self-wait.js';
-export { currentFlow, startTracking, stopTracking } from './tracking.js';
+export { canTrack, checkCanTrack, currentFlow, startTracking, stopTracking } from './tracking.js';
 export { bind, detach, outsideAnyFlow, runAsHolder } from './vouching.js';

@@ -1,9 +1,7 @@
 // Which permits the calling code runs under. Permits have no owner and are never re-entered, so this only decides
 // who may go out of turn, or on through a close. Unlike locks, they also work where there are no promise hooks.
 import { type Entry, type Holding, withEntry } from './flow.js';
-import { currentFlow, mark, runIn, startTracking, stopTracking } from './tracking.js';
-
-let hasHooks = true;
+import { canTrack, currentFlow, mark, runIn, startTracking, stopTracking } from './tracking.js';
 
 class PermitEntry implements Entry {
   readonly hold = undefined;
@@ -23,28 +21,13 @@ class PermitEntry implements Entry {
   }
 }
 
-/** Flows are followed from this until `unfollowPermits`. */
-export function followPermits(): void {
-  if (!hasHooks) return;
-  try {
-    startTracking();
-  } catch {
-    hasHooks = false;
-    stopTracking();
-  }
-}
-
-export function unfollowPermits(): void {
-  if (hasHooks) stopTracking();
-}
-
 /** Whether the caller holds permits of the semaphore `id`. Without promise hooks, any caller may. */
 export function holdsPermits(id: string): boolean {
   for (let frame = currentFlow(); frame; frame = frame.parent) {
     const { entry } = frame;
     if (entry instanceof PermitEntry && entry.id === id && entry.hasPermits) return true;
   }
-  return !hasHooks;
+  return !canTrack();
 }
 
 /** Runs `fn` as the holder of `permit`. */
@@ -57,12 +40,12 @@ export function continueWithPermits<T>(id: string, acquire: (held: Holding[]) =>
   const entry = new PermitEntry(id, []);
   const run = async (): Promise<T> => {
     entry.pending = true;
-    followPermits();
+    startTracking();
     try {
       return await acquire(entry.permits);
     } finally {
       entry.pending = false;
-      unfollowPermits();
+      stopTracking();
     }
   };
   const promise = run();

@@ -31,6 +31,7 @@ let turnWillEnd = false;
 let observed = 0;
 let users = 0;
 let stopHooks: (() => void) | undefined;
+let hasHooks: boolean | undefined;
 let stopScheduled = false;
 
 /** Hears of the jobs that a re-entry has led to. */
@@ -150,14 +151,37 @@ export function countObservers(change: number): void {
 /** The hooks tax every promise in the process, so they are on only between this and `stopTracking`. */
 export function startTracking(): void {
   users++;
-  if (stopHooks) return;
-  holdFinders.add(enclosingHold);
-  stopHooks = promiseHooks.createHook({
-    init: onInit,
-    before: onBefore,
-    after: onAfter,
-    settled: onSettled,
-  }) as () => void;
+  if (stopHooks || hasHooks === false) return;
+  try {
+    stopHooks = promiseHooks.createHook({
+      init: onInit,
+      before: onBefore,
+      after: onAfter,
+      settled: onSettled,
+    }) as () => void;
+    holdFinders.add(enclosingHold);
+  } catch {
+    // Bun has the function, but it only throws.
+  }
+  hasHooks = stopHooks !== undefined;
+}
+
+/** Whether this runtime lets flows be followed. */
+export function canTrack(): boolean {
+  if (hasHooks === undefined) {
+    startTracking();
+    stopTracking();
+  }
+  return hasHooks!;
+}
+
+/** For what cannot work without knowing who calls it. */
+export function checkCanTrack(feature: string): void {
+  if (canTrack()) return;
+  throw new TypeError(
+    `${feature} needs promise hooks, which this runtime lacks. Pass reentrant: false to createClient, ` +
+      'and use withLock or the Hold that lock() gives.',
+  );
 }
 
 export function stopTracking(): void {

@@ -1,6 +1,6 @@
 // The calls by which an application says who waits for what.
 import { type Entry, type Flow, type Holder, type Holding, livePart, withEntry } from './flow.js';
-import { currentFlow, currentJob, mark, runIn, stepOf } from './tracking.js';
+import { canTrack, currentFlow, currentJob, mark, runIn, stepOf } from './tracking.js';
 
 /** The entry of `client.bind`. It speaks for every hold below it. */
 export class Binding implements Entry {
@@ -18,6 +18,7 @@ export const DETACHED: Entry = { hold: undefined, over: false };
 
 /** Runs `fn` as a holder, which then waits for the promise that `fn` returns, or else for its last `then`. */
 function vouch<T>(flow: Flow, entry: Entry, fn: () => T): T {
+  if (!canTrack()) return fn();
   const frame = withEntry(flow, entry);
   return runIn(frame, () => {
     const job = currentJob()!;

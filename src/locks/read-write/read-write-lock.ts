@@ -1,3 +1,4 @@
+import { canTrack } from '../../ownership/index.js';
 import type { Services } from '../../waiting/services.js';
 import { Lock } from '../lock.js';
 import type { RLock } from '../rlock.js';
@@ -32,7 +33,13 @@ export class ReadWritePair implements ReadWriteLock {
   }
 
   readLock(): RLock {
-    return (this.#reader ??= new Lock(this.#services, new ReadPrimitive(this.#services, this.name), true));
+    // Readers re-enter whatever the option says, wherever that is possible.
+    const reentrant = this.#reentrant || canTrack();
+    return (this.#reader ??= new Lock(
+      this.#services,
+      new ReadPrimitive(this.#services, this.name),
+      reentrant,
+    ));
   }
 
   writeLock(): RLock {

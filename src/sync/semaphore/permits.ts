@@ -2,7 +2,7 @@
 import type { Call, Exchange } from '../../redis/call.js';
 import { sideKeyOnly } from '../../redis/keys.js';
 import type { Receipt } from '../../redis/receipts.js';
-import { followPermits, holdsPermits, unfollowPermits } from '../../ownership/index.js';
+import { holdsPermits, startTracking, stopTracking } from '../../ownership/index.js';
 import type { Counted, Shortage } from '../../waiting/counted.js';
 import {
   type Attempt,
@@ -168,10 +168,10 @@ export class LeasedPermits extends LeasedPrimitive {
   }
 
   onGrantStart(): void {
-    followPermits();
+    startTracking();
   }
 
   onGrantEnd(): void {
-    unfollowPermits();
+    stopTracking();
   }
 }
