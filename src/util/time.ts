@@ -32,10 +32,11 @@ export function sleep(delay: number, { ref = true } = {}): Promise<void> {
   });
 }
 
-/** Milliseconds on this process's monotonic clock. A fake one would be a property of the object itself. */
-export const now: () => number = (Object.getPrototypeOf(performance) as typeof performance).now.bind(
-  performance,
-);
+// sinon puts its fake on the object itself. Only Bun keeps the real one there.
+const inherited = Object.getPrototypeOf(performance) as { now?: () => number };
+
+/** Milliseconds on this process's monotonic clock. */
+export const now: () => number = inherited.now?.bind(performance) ?? performance.now.bind(performance);
 
 /** A reading of `now()` as milliseconds since the epoch. */
 export function epochTime(time: number): number {

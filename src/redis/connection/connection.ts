@@ -71,7 +71,8 @@ export class Connection {
       this.end(login?.judge(withoutCommand(error)) ?? withoutCommand(error)),
     );
     this.redis.on('end', () => this.end(new Error('the connection was closed')));
-    this.redis.on('connect', () => this.redis.stream.unref());
+    // Node does not count ioredis's prepended listener, and with none it defers each read to a tick, which may be fake.
+    this.redis.on('connect', () => this.redis.stream.unref().on('data', noop));
     this.ended = new Promise((resolve) => (this.resolveEnded = resolve));
     this.ready = new Promise((resolve, reject) => {
       this.abortOpening = reject;

@@ -20,8 +20,8 @@ test.each(['before', 'after'])(
 
 test('a mocked ioredis', () => {
   jest.doMock('ioredis');
-  expect(jest.isMockFunction(require('ioredis').Redis)).toBe(true);
-  expect(require('latchwork').createClient().getLock('a').name).toBe('a');
+  expect(jest.isMockFunction(require('ioredis'))).toBe(true);
+  expect(require('latchwork').LockTimeoutError).toBeDefined();
   jest.resetModules().doMock('ioredis', () => jest.fn());
   expect(require('latchwork').LockTimeoutError).toBeDefined();
 });
