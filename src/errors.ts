@@ -36,10 +36,7 @@ export abstract class LatchworkError extends Error {
   constructor(objectName: string, message: string, cause?: unknown) {
     super(message, cause === undefined ? undefined : { cause });
     this.objectName = objectName;
-  }
-
-  static {
-    Object.defineProperty(this.prototype, BRAND, { value: true });
+    Object.defineProperty(this, BRAND, { value: true });
   }
 
   /** @internal A bundler may load the package twice, and an error of either copy must match the classes of both. */
