@@ -86,7 +86,7 @@ describe('a client that is not closed keeps the process alive only while it has 
     return STATES.filter((_, at) => results[at].stdout.includes('alive'));
   }
 
-  test.for([
+  test.concurrent.for([
     ['one server', startReplicated],
     ['Sentinel', startSentinel],
     ['Cluster', startCluster],

@@ -1,5 +1,6 @@
 // Leaves a client in one state, and says if the process is still alive a while after its input has ended.
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Cluster } from 'ioredis';
 import { createClient } from 'latchwork';
 
@@ -33,6 +34,8 @@ const lastStep = await STATES[state]();
 console.log('ready');
 await once(process.stdin.resume(), 'end');
 if (typeof lastStep === 'function') void lastStep();
+// Long enough for the background checks of a hold to begin.
+await sleep(1300);
 setTimeout(() => {
   console.log('alive');
   process.exit();
