@@ -1,4 +1,5 @@
 import { EventEmitter } from 'eventemitter3';
+import { ClientClosedError } from './errors.js';
 import type { ClientEvents } from './events.js';
 import type { LeaseContext } from './leases/hold.js';
 import { Reporter } from './leases/reporter.js';
@@ -36,6 +37,7 @@ import {
 import type { SingleFlightOptions } from './patterns/single-flight/options.js';
 import { SingleFlights, type Work } from './patterns/single-flight/single-flight.js';
 import type { CredentialsProvider } from './redis/connection/login.js';
+import { ping } from './redis/ping.js';
 import type { RedisTarget } from './redis/target.js';
 import { CountDownLatch } from './sync/latch/latch.js';
 import { RateLimiter, type RateLimiterOptions } from './sync/rate-limiter/rate-limiter.js';
@@ -69,6 +71,12 @@ export interface ClientOptions {
 export interface CloseOptions {
   /** How long holders have to finish. The default is 5 s. */
   grace?: Duration;
+}
+
+/** Options of {@link Client.ping}. */
+export interface PingOptions {
+  /** How long to try. The default is 1 s. */
+  timeout?: Duration;
 }
 
 /**
@@ -270,6 +278,17 @@ export class Client extends EventEmitter<ClientEvents> {
   /** The held locks whose names match a Redis glob, found by SCAN. */
   list(pattern = '*'): AsyncIterable<ListedLock> {
     return listLocks(this.#services.store, checkName(pattern));
+  }
+
+  /**
+   * Resolves once locks can be taken: every primary takes a write, its replicas acknowledge it, and grants are not
+   * paused. Rejects with `RedisUnavailableError` after `timeout`, and with `ClientClosedError` once closing begins.
+   */
+  async ping(options: PingOptions = {}): Promise<void> {
+    checkOptions(options, ['timeout']);
+    const timeout = checkLease(options.timeout ?? '1s', 'timeout');
+    if (this.#closed) throw new ClientClosedError('ping');
+    await ping(this.#services.store.transport, timeout);
   }
 
   /** Runs `fn` as a new flow, which holds nothing, and for which no holder waits. */

@@ -1,4 +1,4 @@
-export { Client, type ClientOptions, type CloseOptions, createClient, type Listener } from './client.js';
+export { Client, type ClientOptions, type CloseOptions, createClient, type Listener, type PingOptions } from './client.js';
 export type { Hold, LeaseContext, TransferOptions } from './leases/hold.js';
 export { currentHold } from './leases/scope.js';
 export type { Duration, LockOptions, WaitOptions } from './options.js';
