@@ -3,6 +3,7 @@ const LAYERS = [
   'cli/|integrations/',
   'index\\.ts',
   'client\\.ts',
+  'inspection/',
   'patterns/',
   'locks/',
   'sync/',

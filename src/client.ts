@@ -1,18 +1,21 @@
 import { EventEmitter } from 'eventemitter3';
 import { ClientClosedError } from './errors.js';
 import type { ClientEvents } from './events.js';
+import { describe } from './inspection/describe.js';
+import type { Description, ListedObject } from './inspection/description.js';
+import { listObjects } from './inspection/list.js';
 import type { LeaseContext } from './leases/hold.js';
 import { Reporter } from './leases/reporter.js';
 import { Monitor } from './locks/activity/monitor.js';
 import { type FairLock, FairPrimitive } from './locks/fair/fair-lock.js';
 import { type FencedLock, TokenLock } from './locks/fenced/fenced-lock.js';
-import { forceUnlock, describeLock, listLocks } from './locks/hash/admin.js';
+import { forceUnlock } from './locks/hash/admin.js';
 import { Lock } from './locks/lock.js';
 import { MemberSet, type MultiLock } from './locks/multi/multi-lock.js';
 import { PlainPrimitive } from './locks/plain/plain-lock.js';
 import { type ReadWriteLock, ReadWritePair } from './locks/read-write/read-write-lock.js';
 import { type RedLock, RedPrimitive } from './locks/red/red-lock.js';
-import type { ExclusiveOptions, Inspection, ListedLock, RLock } from './locks/rlock.js';
+import type { ExclusiveOptions, RLock } from './locks/rlock.js';
 import { adopt, type AdoptedHold, type AdoptOptions } from './locks/transfer/adopt.js';
 import {
   checkBoolean,
@@ -28,6 +31,7 @@ import {
 import { bind, detach, sealed } from './ownership/index.js';
 import { RUN_UNLESS_DUPLICATE } from './patterns/decorators.js';
 import { LeaderElection, type LeaderElectionOptions } from './patterns/election/election.js';
+import { clearRun } from './patterns/run-once/record.js';
 import {
   runOnce,
   type RunOnceOptions,
@@ -265,9 +269,12 @@ export class Client extends EventEmitter<ClientEvents> {
     return adopt(this.#services, ticket, options);
   }
 
-  /** Who holds a lock of any kind, or null if it is free. */
-  async inspect(name: string): Promise<Inspection | null> {
-    return await describeLock(this.#services.store, checkName(name), 'any');
+  /**
+   * Describes an object of any kind, with its holders and waiters. Gives null for a free lock or an open latch, and
+   * rejects with `KeyConflictError` for other data.
+   */
+  async inspect(name: string): Promise<Description | null> {
+    return await describe(this.#services.store, checkName(name));
   }
 
   /** Frees a lock of any kind whoever holds it, and tells whether anyone did. It deletes nothing but locks. */
@@ -275,9 +282,14 @@ export class Client extends EventEmitter<ClientEvents> {
     return await forceUnlock(this.#services, checkName(name), 'any');
   }
 
-  /** The held locks whose names match a Redis glob, found by SCAN. */
-  list(pattern = '*'): AsyncIterable<ListedLock> {
-    return listLocks(this.#services.store, checkName(pattern));
+  /** Forgets the last run of a `runOnce` job, so that the next call runs it. Tells whether one was on record. */
+  async clearRun(name: string): Promise<boolean> {
+    return await clearRun(this.#services.store, checkName(name));
+  }
+
+  /** The objects whose names match a Redis glob, found by SCAN. */
+  list(pattern = '*'): AsyncIterable<ListedObject> {
+    return listObjects(this.#services.store, checkName(pattern));
   }
 
   /**

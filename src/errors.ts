@@ -53,8 +53,11 @@ export class LockTimeoutError extends LatchworkError {
   readonly code = 'LOCK_TIMEOUT';
 
   /** Makes one, as a test may need to. */
-  constructor(objectName: string, waitTime = 0, advice = 'Try again later, or wait longer.') {
-    super(objectName, `${quote(objectName)} was still busy after ${waitTime} ms. ${advice}`);
+  constructor(objectName: string, waitTime = 0, advice = 'Try again later, or wait longer.', holders = '') {
+    super(
+      objectName,
+      `${quote(objectName)} was still busy after ${waitTime} ms. ${holders && `${holders} `}${advice}`,
+    );
   }
 }
 

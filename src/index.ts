@@ -1,4 +1,11 @@
-export { Client, type ClientOptions, type CloseOptions, createClient, type Listener, type PingOptions } from './client.js';
+export {
+  Client,
+  type ClientOptions,
+  type CloseOptions,
+  createClient,
+  type Listener,
+  type PingOptions,
+} from './client.js';
 export type { Hold, LeaseContext, TransferOptions } from './leases/hold.js';
 export { currentHold } from './leases/scope.js';
 export type { Duration, LockOptions, WaitOptions } from './options.js';
@@ -19,6 +26,17 @@ export {
   UnstorableResultError,
 } from './errors.js';
 export type { ClientEvents, HoldEvent, Kind, LostEvent, WaitEvent, Warning, WarningCode } from './events.js';
+export type {
+  BaseDescription,
+  Description,
+  ElectionDescription,
+  LatchDescription,
+  LimiterDescription,
+  ListedObject,
+  LockDescription,
+  RunDescription,
+  SemaphoreDescription,
+} from './inspection/description.js';
 export type { FairLock } from './locks/fair/fair-lock.js';
 export type { FencedHold, FencedLock } from './locks/fenced/fenced-lock.js';
 export type { MultiLock } from './locks/multi/multi-lock.js';
@@ -48,6 +66,7 @@ export {
 export type { CampaignOptions, LeaderTerm } from './patterns/election/campaign.js';
 export type { LeaderElection, LeaderElectionOptions } from './patterns/election/election.js';
 export type { Leader } from './patterns/election/observer.js';
+export type { LastRun } from './patterns/run-once/record.js';
 export type { RunOnceOptions, RunOnceResult } from './patterns/run-once/run-once.js';
 export { Idempotent, type IdempotentOptions } from './patterns/single-flight/idempotent.js';
 export type { SingleFlightOptions } from './patterns/single-flight/options.js';

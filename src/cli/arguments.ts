@@ -15,9 +15,10 @@ const SHARED_OPTIONS = {
 } as const;
 
 const COMMAND_OPTIONS = {
-  list: {},
+  list: { watch: { type: 'boolean' } },
   inspect: {},
   unlock: { yes: { type: 'boolean', short: 'y' } },
+  clear: { yes: { type: 'boolean', short: 'y' } },
   run: {
     wait: { type: 'string' },
     'once-within': { type: 'string' },
@@ -31,7 +32,12 @@ export const SHORTEST_LEASE = 10;
 
 const DEFAULT_LEASE = 30_000;
 
-const OPTIONS = { ...SHARED_OPTIONS, ...COMMAND_OPTIONS.unlock, ...COMMAND_OPTIONS.run };
+const OPTIONS = {
+  ...SHARED_OPTIONS,
+  ...COMMAND_OPTIONS.list,
+  ...COMMAND_OPTIONS.unlock,
+  ...COMMAND_OPTIONS.run,
+};
 
 export type Flags = ReturnType<typeof parseArgs<{ options: typeof OPTIONS }>>['values'];
 
@@ -67,7 +73,8 @@ export function readArguments(args: string[]): Arguments {
 /** Its messages repeat none of the words, any of which may be a misplaced URL or password. */
 export function toInvocation({ flags, words, ownWords }: Arguments): Invocation {
   const [command = '', name = command === 'list' ? '*' : '', ...argv] = words;
-  if (!isCommand(command)) throw new CliError('USAGE', 'Give a command: list, inspect, unlock or run.');
+  if (!isCommand(command))
+    throw new CliError('USAGE', 'Give a command: list, inspect, unlock, clear or run.');
   const foreign = Object.keys(flags).find(
     (flag) => !(flag in SHARED_OPTIONS || flag in COMMAND_OPTIONS[command]),
   );

@@ -4,6 +4,7 @@ import { constants } from 'node:os';
 export const EXIT = {
   OK: 0,
   NOT_LOCKED: 1,
+  NO_RECORD: 1,
   NOT_CONFIRMED: 2,
   USAGE: 64,
   KEY_CONFLICT: 65,
@@ -11,6 +12,7 @@ export const EXIT = {
   UNEXPECTED: 70,
   LOCK_TIMEOUT: 75,
   LOCK_LOST: 76,
+  DEADLOCK: 78,
   COMMAND_NOT_EXECUTABLE: 126,
   COMMAND_NOT_FOUND: 127,
 } as const;

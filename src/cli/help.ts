@@ -1,9 +1,12 @@
 export const HELP = `Usage: latchwork COMMAND [OPTIONS]
 
 Commands:
-  list [PATTERN]            Show the locks that are held. PATTERN is a Redis glob
-  inspect NAME              Show who holds a lock, and who queues for it
+  list [PATTERN]            Show held locks and all other objects. PATTERN is a Redis glob
+    --watch                   Redraw every second, longest waits first
+  inspect NAME              Show who holds it, what that holder waits for, and who waits
   unlock NAME               Break a lock, after showing its holder and asking
+    -y, --yes                 Do not ask
+  clear NAME                Forget the last run of a job, so that it can run again
     -y, --yes                 Do not ask
   run NAME -- COMMAND...    Run COMMAND, without a shell, while holding the lock
     --wait DURATION           Give up after this long (default: wait for ever)
@@ -28,9 +31,10 @@ A DURATION is 0 or has a unit: 500ms, 30s, 5m, 1h.
 
 Exit codes:
   0   done, or skipped by --once-within    69  Redis is unreachable or refused
-  1   not locked                           70  unexpected error
-  2   unlock was not confirmed             75  --wait ran out
+  1   not locked, or no run on record      70  unexpected error
+  2   not confirmed                        75  --wait ran out
   64  bad usage                            76  lock lost, COMMAND stopped
-  65  the key is not a lock                126, 127  COMMAND cannot run, not found
+  65  the key is something else            78  run would wait for itself
+  126, 127  COMMAND cannot run, not found
   Otherwise run exits as COMMAND did: with its code, or 128 + the signal.
 `;

@@ -15,12 +15,12 @@ import { HELP } from './help.js';
 import { Output } from './output.js';
 import { run } from './run.js';
 import { inspect, list } from './show.js';
-import { unlock } from './unlock.js';
+import { clear, unlock } from './unlock.js';
 
 /** Filled in by the bundler. */
 declare const PACKAGE_VERSION: string;
 
-const COMMANDS = { list, inspect, unlock, run };
+const COMMANDS = { list, inspect, unlock, clear, run };
 
 async function main(args: string[]): Promise<number> {
   const output = new Output(args.includes('--json')); // A guess, for when the arguments do not parse.

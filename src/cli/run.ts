@@ -1,10 +1,13 @@
+import { basename } from 'node:path';
 import { type Client, currentHold } from '../index.js';
 import { duration, type Invocation, leaseOf, SHORTEST_LEASE } from './arguments.js';
-import { EXIT } from './exit-codes.js';
+import { isHeldByEnclosingRun, tellDescendants } from './enclosing-runs.js';
+import { CliError, EXIT } from './exit-codes.js';
 import type { Output } from './output.js';
 import { Supervisor } from './supervisor.js';
 
 const DEFAULT_KILL_AFTER = 2000;
+const LONGEST_LABEL = 200;
 
 /** Tells `runOnce` that the command did not succeed. */
 class CommandFailure extends Error {
@@ -23,7 +26,18 @@ export async function run(
   const killAfter = duration(flags, 'kill-after') ?? DEFAULT_KILL_AFTER;
   const supervisor = new Supervisor(argv, { lease: leaseOf(flags), killAfter }, output);
   const { interrupted } = supervisor;
-  const options = { waitTime, signal: interrupted };
+  // Anyone who can read Redis sees the label, and arguments may be secrets. So may a command line typed as one word.
+  const label = `latchwork run ${basename(argv[0]!.split(/[\s=]/)[0]!)}`.slice(0, LONGEST_LABEL);
+  const options = { waitTime, signal: interrupted, label };
+  const key = (flags['key-prefix'] ?? '') + name;
+  const waits = within === undefined || waitTime !== undefined;
+  if (waits && (await isHeldByEnclosingRun(client, name, key))) {
+    throw new CliError(
+      waitTime === undefined ? 'DEADLOCK' : 'LOCK_TIMEOUT',
+      `This would wait for itself: "${name}" is held by the latchwork run that started it. Leave out one of the two.`,
+    );
+  }
+  tellDescendants(key);
 
   async function job(): Promise<void> {
     const exitCode = await supervisor.run(currentHold()!);

@@ -1,4 +1,3 @@
-import { LockTimeoutError } from '../errors.js';
 import type { Hold, HoldState } from '../leases/hold.js';
 import { whileHolding } from '../leases/scope.js';
 import {
@@ -17,10 +16,10 @@ import type { LeasedPrimitive } from '../waiting/primitive.js';
 import type { Services } from '../waiting/services.js';
 import type { Outcome } from '../waiting/waiter.js';
 import type { Inspection, LockState, RLock } from './rlock.js';
+import { failWithTimeout, type TimedOut } from './timeout.js';
 
 export type LockPrimitive = LeasedPrimitive & LockState;
-type LockTarget =
-  LockPrimitive | (Composite & Pick<LockState, 'inspect' | 'forceUnlock'> & { readonly id: string });
+type LockTarget = LockPrimitive | (Composite & Pick<LockState, 'inspect' | 'forceUnlock'> & TimedOut);
 
 /** What a lock object is made of. */
 export interface LockParts<Target = LockTarget> {
@@ -124,7 +123,7 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
       const settle = (hold: Outcome): void => {
         if (typeof hold !== 'boolean') claim.grant(hold, give(hold));
         else if (defaults === TRY_ONCE) claim.refuse(null);
-        else claim.fail(new LockTimeoutError(this.name, terms.waitTime, claim.explainTimeout()));
+        else failWithTimeout(claim, this.#target, terms.waitTime);
       };
       this.#services.coordinator.acquire(this.#target, terms, claim.flow, settle, (error) =>
         claim.fail(error),

@@ -51,7 +51,7 @@ export interface Inspection {
   ring?: string[];
 }
 
-/** A held lock that `client.list` found. */
+/** A held lock with its name. */
 export interface ListedLock extends Inspection {
   /** The name, without `keyPrefix`. */
   name: string;

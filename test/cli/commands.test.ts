@@ -43,7 +43,7 @@ describe.concurrent('usage', () => {
 });
 
 describe.concurrent('list and inspect', () => {
-  test('list shows locks of each kind, and nothing else', async ({ latchwork, client, redis, name }) => {
+  test('list shows objects of each kind, and nothing else', async ({ latchwork, client, redis, name }) => {
     await client.getLock(`${name}:a`).lock();
     await client.getFencedLock(`${name}:b`).lock();
     await client.getReadWriteLock(`${name}:c`).readLock().lock();
@@ -56,11 +56,13 @@ describe.concurrent('list and inspect', () => {
       [`${name}:a`, 'lock'],
       [`${name}:b`, 'fenced'],
       [`${name}:c`, 'read'],
+      [`${name}:semaphore`, 'semaphore'],
     ]);
     const { stdout } = await latchwork('list');
-    expect(stdout).toMatch(/^NAME +KIND +HOST +PID +HOLDS +TIME LEFT +QUEUE\n/);
+    expect(stdout).toMatch(/^NAME +KIND +HOST +PID +LABEL +HELD +TIME LEFT +WAITERS +LONGEST WAIT +STATE\n/);
+    expect(stdout).toMatch(/:semaphore +semaphore .* 3 of 3 free\n/);
     expect(stdout).toMatch(
-      new RegExp(`^${name}:a +lock +${hostname()} +${process.pid} +1 +[\\d.]+s +0$`, 'm'),
+      new RegExp(`^${name}:a +lock +${hostname()} +${process.pid} +- +\\S+ +[\\d.]+s +0 +-$`, 'm'),
     );
     expect(await latchwork('list', `${name}:none*`, '--json')).toMatchObject({ code: 0, stdout: '[]\n' });
   });
@@ -73,7 +75,8 @@ describe.concurrent('list and inspect', () => {
     const { code, stdout } = await latchwork('inspect', name);
     expect(code).toBe(0);
     expect(stdout).toMatch(/Kind +fair\nTime left +[\d.]+s\n/);
-    expect(stdout).toContain(`Holder     ${ME}, hold count 2\nQueue 1    ${ME}\n`);
+    expect(stdout).toContain(`Holder     ${ME}, hold count 2`);
+    expect(stdout).toContain(`Queue 1    ${ME}\n`);
   });
 
   test('a Java holder shows by its id', async ({ latchwork, redis, name }) => {
@@ -110,6 +113,7 @@ describe.concurrent('unlock', () => {
     const cli = launch(['unlock', name]);
     await cli.printed(/\[y\/N\]/, 'stderr');
     expect(cli.seen.stderr).toContain(ME);
+    expect(cli.seen.stderr).toContain('within 2 s');
     cli.child.stdin.write('y\n');
     expect(await cli.done).toMatchObject({ code: 0, stdout: 'Unlocked.\n' });
     await waiter;

@@ -24,7 +24,11 @@ export async function describeHolder(store: Store, holder: Holder): Promise<Hold
   };
 }
 
-export async function withDetails(store: Store, key: string, inspection: Inspection): Promise<Inspection> {
+export async function withDetails<Found extends Pick<Inspection, 'holders' | 'waiters'>>(
+  store: Store,
+  key: string,
+  inspection: Found,
+): Promise<Found> {
   const [holders, waiters] = await Promise.all([
     Promise.all(inspection.holders.map((holder) => describeHolder(store, holder))),
     waitersFor(store, key),

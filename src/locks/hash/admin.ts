@@ -1,13 +1,12 @@
 // Looking at and freeing locks of any kind.
-import { KeyConflictError } from '../../errors.js';
 import { replyOf } from '../../redis/call.js';
 import { PUBLISH, RECEIPTS, STEPS } from '../../redis/scripts/parts.js';
-import { luaPart, plainCommand, Script } from '../../redis/scripts/script.js';
+import { luaPart, Script } from '../../redis/scripts/script.js';
 import type { Store } from '../../redis/store.js';
 import { parseOwner } from '../../util/ids.js';
 import type { Services } from '../../waiting/services.js';
 import { withDetails } from '../activity/details.js';
-import type { Holder, Inspection, ListedLock, Owner } from '../rlock.js';
+import type { Holder, Inspection, Owner } from '../rlock.js';
 import admin from './admin.lua';
 import {
   fairQueue,
@@ -24,8 +23,9 @@ const script = new Script();
 const PART = luaPart(admin, RECEIPTS, PUBLISH, STEPS, HASH, READERS);
 const INSPECT = script.operation('inspect', PART);
 const FORCE_UNLOCK = script.operation('forceUnlock', PART);
-// Inside a script it would see only one shard of a service that hides several behind one address.
-const SCAN = plainCommand('scan');
+
+/** The holder's id that admin.lua gives for a string with a TTL. */
+export const ANOTHER_LIBRARY = 'another library';
 
 const SIDES: Side[] = ['exclusive', 'read', 'write'];
 
@@ -87,47 +87,6 @@ export async function forceUnlock(
   const freed = await store.receipts.change(FORCE_UNLOCK, name, keysOf(key), args);
   await Promise.all(SIDES.map((each) => grants.check(store.ids.local + lockId(each, name))));
   return freed === 1;
-}
-
-export async function* listLocks(store: Store, pattern: string): AsyncGenerator<ListedLock> {
-  const { transport, keyPrefix } = store;
-  const match = keyPrefix.replace(/[\\*?[\]]/g, '\\$&') + pattern;
-  const scan = (tag: string, cursor: string): Promise<[string, string[]]> =>
-    replyOf(
-      transport.run<[string, string[]]>(
-        SCAN,
-        pattern,
-        [keyPrefix + tag],
-        [cursor, 'match', match, 'count', '1000', 'type', 'hash'],
-      ),
-    );
-  // The primaries are known only after a first call.
-  if (transport.primaryTags().length === 0) await scan('{0}', '0');
-  const seen = new Set<string>();
-  for (const tag of transport.primaryTags()) {
-    let cursor = '0';
-    do {
-      const [next, keys] = await scan(tag, cursor);
-      cursor = next;
-      const names = keys.map((key) => key.slice(keyPrefix.length)).filter((name) => !seen.has(name));
-      const found = await Promise.all([...new Set(names)].map((name) => describe(store, name)));
-      for (const lock of found) {
-        if (!lock) continue;
-        seen.add(lock.name);
-        yield lock;
-      }
-    } while (cursor !== '0');
-  }
-}
-
-async function describe(store: Store, name: string): Promise<ListedLock | null> {
-  try {
-    const inspection = await describeLock(store, name, 'any');
-    return inspection && { name, ...inspection };
-  } catch (error) {
-    if (error instanceof KeyConflictError) return null;
-    throw error;
-  }
 }
 
 /** One picture of a lock that has several members, of which at least `needed` must be held. */

@@ -1,7 +1,7 @@
-import { LockTimeoutError } from '../../errors.js';
 import type { GrantHold } from '../../leases/grant.js';
 import { type LeaseContext, LeaseHandle } from '../../leases/hold.js';
 import { whileHolding } from '../../leases/scope.js';
+import { holdersOf } from '../../locks/timeout.js';
 import {
   checkFunction,
   checkLease,
@@ -14,6 +14,7 @@ import {
 } from '../../options.js';
 import { setImmediate } from '../../util/time.js';
 import type { Services } from '../../waiting/services.js';
+import { timeoutError } from '../../waiting/timeout.js';
 import { Run } from './run.js';
 import { checkTick } from './tick.js';
 
@@ -80,7 +81,7 @@ async function perform<T>(
 ): Promise<RunOnceResult<Awaited<T>>> {
   const hold = (await coordinator.request(run, terms)) as GrantHold | false;
   if (run.skipped) return { ran: false };
-  if (!hold) throw new LockTimeoutError(run.name, terms.waitTime);
+  if (!hold) throw await timeoutError(run, terms.waitTime, holdersOf(run));
   if (failureCounts) run.ending = 'failed';
   if (run.recorded) {
     run.confirm(hold.grant.owner);

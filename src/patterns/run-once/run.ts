@@ -3,10 +3,10 @@ import { HashLock } from '../../locks/hash/hash-lock.js';
 import { lockChannel } from '../../locks/hash/keys.js';
 import { HASH } from '../../locks/hash/parts.js';
 import type { Exchange } from '../../redis/call.js';
-import { tagged } from '../../redis/keys.js';
 import { PUBLISH } from '../../redis/scripts/parts.js';
 import { luaPart, Script } from '../../redis/scripts/script.js';
 import type { Attempt, Channel, Traits } from '../../waiting/primitive.js';
+import { runKeys } from './record.js';
 import runLua from './run.lua';
 import { Start } from './start.js';
 
@@ -36,7 +36,7 @@ export class Run extends HashLock {
   ending: 'undone' | 'failed' | 'succeeded' = 'undone';
   /** Whether it leaves a record, which outlasts its lock. */
   readonly recorded: boolean;
-  private readonly keys = [this.key, `latchwork_run:${tagged(this.key)}`];
+  private readonly keys = runKeys(this.key);
   private start: Start | undefined;
   private confirmation: Exchange | undefined;
 

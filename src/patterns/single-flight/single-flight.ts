@@ -1,6 +1,7 @@
-import { FingerprintMismatchError, LockTimeoutError, quote } from '../../errors.js';
+import { FingerprintMismatchError, quote } from '../../errors.js';
 import { type HoldState, type LeaseContext, LeaseHandle } from '../../leases/hold.js';
 import { whileHolding } from '../../leases/scope.js';
+import { failWithTimeout } from '../../locks/timeout.js';
 import {
   checkName,
   checkTerms,
@@ -67,7 +68,7 @@ export class SingleFlights {
     return new Claim<HoldState | string>(flight, work, (claim) => {
       const settle = (outcome: Outcome): void => {
         if (typeof outcome !== 'boolean') claim.grant(outcome, outcome);
-        else if (!outcome) claim.fail(new LockTimeoutError(name, terms.waitTime));
+        else if (!outcome) failWithTimeout(claim, flight, terms.waitTime);
         else if (party.answer === null) claim.fail(new FingerprintMismatchError(name));
         else claim.refuse(party.answer);
       };

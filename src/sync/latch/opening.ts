@@ -8,6 +8,13 @@ import { channelOf, keysOf, PASS } from './operations.js';
 const TRAITS: Traits = { kind: 'latch', queue: 'counting' };
 const FAILED = 'failed ';
 
+export function describeBreakage(outcome: string): string {
+  if (outcome.startsWith(FAILED)) return `it failed with ${quote(outcome.slice(FAILED.length))}`;
+  return outcome === 'expired'
+    ? 'its deadline passed'
+    : 'Redis lost its count (in a restart, a flush or an eviction)';
+}
+
 /** One caller's wait for the round that it first saw to end. It takes nothing, so it has nothing to undo. */
 export class Opening extends Primitive {
   override readonly counted: Counted = { hear: (count) => void (this.heardZero ||= count === 0) };
@@ -22,12 +29,7 @@ export class Opening extends Primitive {
 
   /** Why the round that has ended did not open, if it did not. */
   get breakage(): string | undefined {
-    const { outcome } = this;
-    if (outcome === 'open') return undefined;
-    if (outcome.startsWith(FAILED)) return `it failed with ${quote(outcome.slice(FAILED.length))}`;
-    return outcome === 'expired'
-      ? 'its deadline passed'
-      : 'Redis lost its count (in a restart, a flush or an eviction)';
+    return this.outcome === 'open' ? undefined : describeBreakage(this.outcome);
   }
 
   attempt({ intent }: Attempt): Exchange {

@@ -5,6 +5,7 @@ import { luaPart, Script } from '../../redis/scripts/script.js';
 import { COUNTER } from '../counter.js';
 import latchLua from './latch.lua';
 import roundLua from './round.lua';
+import stateLua from './state.lua';
 import witnessLua from './witness.lua';
 
 const round = luaPart(roundLua, TIME, COUNTER);
@@ -17,6 +18,7 @@ export const TRY_SET = script.operation('trySet', latch, { durable: true });
 export const COUNT_DOWN = script.operation('countDown', latch, { durable: true, givesBack: true });
 export const FAIL = script.operation('fail', latch, { durable: true, givesBack: true });
 export const DELETE = script.operation('delete', latch, { durable: true });
+export const STATE = new Script().operation('state', luaPart(stateLua, round));
 
 export function keysOf(key: string): string[] {
   const tag = tagged(key);

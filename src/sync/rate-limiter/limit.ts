@@ -4,7 +4,7 @@ import { tagged } from '../../redis/keys.js';
 import type { Operation } from '../../redis/scripts/script.js';
 import type { Store } from '../../redis/store.js';
 import { JointRequest, type Share } from './joint-request.js';
-import { AVAILABLE, LEAVE, TAKE } from './operations.js';
+import { keysOf, AVAILABLE, LEAVE, TAKE } from './operations.js';
 
 /** A limiter for each user must not fill the memory. One that is forgotten has its options applied again. */
 const REMEMBERED_NAMES = 10_000;
@@ -35,9 +35,8 @@ export class Limit {
     readonly name: string,
   ) {
     this.key = store.keyPrefix + name;
-    const tag = tagged(this.key);
-    this.keys = [this.key, `${tag}:value`, `${tag}:permits`];
-    this.channel = `latchwork_rate:${tag}`;
+    this.keys = keysOf(this.key);
+    this.channel = `latchwork_rate:${tagged(this.key)}`;
   }
 
   static of(store: Store, name: string): Limit {

@@ -1,4 +1,4 @@
-import { LockNotHeldError, LockTimeoutError, quote } from '../../errors.js';
+import { LockNotHeldError, quote } from '../../errors.js';
 import type { Grant, GrantHold } from '../../leases/grant.js';
 import {
   checkCount,
@@ -141,7 +141,7 @@ export class PermitExpirableSemaphore {
       const terms = checkTerms(isCount ? second : first, defaults);
       const holds = await this.#take(isCount ? first : 1, terms);
       if (!holds && defaults === TRY_ONCE) return null;
-      if (!holds) throw new LockTimeoutError(this.name, terms.waitTime);
+      if (!holds) throw await this.#counter.timeoutError(terms.waitTime);
       held.push(...holds);
       return isCount ? holds.map((hold) => new PermitHandle(hold)) : new PermitHandle(holds[0]!);
     });

@@ -9,6 +9,7 @@ import endLeaseLua from './end-lease.lua';
 import leaseLua from './lease.lua';
 import permitsLua from './permits.lua';
 import recordLua from './record.lua';
+import stateLua from './state.lua';
 import totalsLua from './totals.lua';
 import unownedLua from './unowned.lua';
 import withdrawLua from './withdraw.lua';
@@ -46,3 +47,6 @@ export const DECLARE = script.operation('declare', totals, { durable: true });
 export const AVAILABLE = script.operation('available', admin);
 export const ACQUIRED = script.operation('acquired', admin);
 export const DELETE = script.operation('delete', admin, { durable: true });
+
+// A script of its own, which keeps it out of those that take permits.
+export const STATE = new Script().operation('state', luaPart(stateLua, permits));

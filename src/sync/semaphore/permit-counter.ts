@@ -1,4 +1,4 @@
-import { quote } from '../../errors.js';
+import { type LockTimeoutError, quote } from '../../errors.js';
 import { checkCount, checkLease, checkOptions, type Duration } from '../../options.js';
 import { replyOf } from '../../redis/call.js';
 import { tagged } from '../../redis/keys.js';
@@ -6,8 +6,11 @@ import type { Operation } from '../../redis/scripts/script.js';
 import { noop } from '../../util/noop.js';
 import { turnOf } from '../../waiting/line/line.js';
 import type { Services } from '../../waiting/services.js';
+import { timeoutError } from '../../waiting/timeout.js';
 import { Declarations, type Use } from './declarations.js';
+import { expirableLeasesKey, leasesKey, recordKey } from './keys.js';
 import { DECLARE, DELETE, LEAVE, SET, TRY_SET } from './operations.js';
+import { readSemaphore } from './state.js';
 import { Unreleased } from './unreleased.js';
 
 /** Options of both semaphores. */
@@ -68,8 +71,8 @@ export class PermitCounter {
     this.declaration = this.expires || permits !== undefined ? `${this.setup} ${name}` : undefined;
     this.key = services.store.keyPrefix + name;
     const tag = tagged(this.key);
-    this.leases = use === 'expirable' ? `${tag}:timeout` : `latchwork_leases:${tag}`;
-    this.record = `latchwork_permits:${tag}`;
+    this.leases = use === 'expirable' ? expirableLeasesKey(this.key) : leasesKey(this.key);
+    this.record = recordKey(this.key);
     this.channel = `redisson_sc:${tag}`;
     this.turn = turnOf(this.key);
     this.localId = `s${name}`;
@@ -100,6 +103,17 @@ export class PermitCounter {
       // The call behind it meets the same fault, and reports it.
       () => declarations.forget(declaration),
     );
+  }
+
+  timeoutError(waitTime: number): Promise<LockTimeoutError> {
+    return timeoutError(this, waitTime, async (report) => {
+      const holders = (await readSemaphore(this.services.store, this.name))?.holders ?? [];
+      // An expirable permit has only an id, with which any reader of the message could release it.
+      report(
+        this.name,
+        holders.filter(({ host }) => host !== null),
+      );
+    });
   }
 
   ask(operation: Operation, ...args: string[]): Promise<number> {

@@ -1,4 +1,3 @@
-import { LockTimeoutError } from '../../errors.js';
 import { type LeaseContext, LeaseHandle } from '../../leases/hold.js';
 import {
   checkCount,
@@ -50,7 +49,7 @@ export class Semaphore {
   /** Takes all of `permits` at once. Waits for ever, or rejects with `LockTimeoutError` after `waitTime`. */
   async acquire(permits = 1, options?: WaitOptions): Promise<void> {
     const terms = checkTerms(options, WAIT_FOR_EVER, WAIT_OPTIONS);
-    if (!(await this.#take(permits, terms))) throw new LockTimeoutError(this.name, terms.waitTime);
+    if (!(await this.#take(permits, terms))) throw await this.#counter.timeoutError(terms.waitTime);
   }
 
   /** Gives false if there are too few for all of `waitTime`, which is 0 by default. */

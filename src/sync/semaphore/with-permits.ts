@@ -1,4 +1,3 @@
-import { LockTimeoutError } from '../../errors.js';
 import type { GrantHold } from '../../leases/grant.js';
 import { whileHolding } from '../../leases/scope.js';
 import type { Terms } from '../../options.js';
@@ -13,6 +12,6 @@ export async function withPermits<T>(
 ): Promise<Awaited<T>> {
   const { coordinator } = permits.counted.counter.services;
   const hold = (await coordinator.request(permits, terms)) as GrantHold | false;
-  if (!hold) throw new LockTimeoutError(permits.name, terms.waitTime);
+  if (!hold) throw await permits.counted.counter.timeoutError(terms.waitTime);
   return await whileHolding(hold, () => runWithPermits(permits.id, hold, () => fn(hold)));
 }
