@@ -58,13 +58,17 @@ export default defineConfig({
         extends: true,
         test: { name: 'ownership', include: ['test/ownership/libraries/*.test.ts'] },
       },
+      { extends: true, test: { name: 'integrations', include: ['test/integrations/*.test.ts'] } },
       { extends: true, test: { name: 'compatibility', include: [TWO_BUILDS] } },
       {
         extends: true,
         test: {
           name: 'unit',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/{ownership/libraries,topologies,servers,interop,package}/**', TWO_BUILDS],
+          exclude: [
+            'test/{ownership/libraries,topologies,servers,interop,package,integrations}/**',
+            TWO_BUILDS,
+          ],
         },
       },
     ],

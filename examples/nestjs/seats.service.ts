@@ -1,18 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { HttpException, HttpStatus, Inject, Injectable, type OnApplicationShutdown } from '@nestjs/common';
+import { HttpException, HttpStatus, Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import { Redis } from 'ioredis';
-import { currentHold, DistributedLock, type Client, RejectDuplicates } from 'latchwork';
-import { LOCKS } from './locks.module.js';
-
-const client = (service: SeatsService): Client => service.locks;
+import { currentHold } from 'latchwork';
+import { DistributedLock, RejectDuplicates } from 'latchwork/nestjs';
 
 @Injectable()
 export class SeatsService implements OnApplicationShutdown {
   private readonly db = new Redis(process.env.REDIS_URL!, { keyPrefix: process.env.KEY_PREFIX });
 
-  constructor(@Inject(LOCKS) readonly locks: Client) {}
-
-  @DistributedLock({ client, name: (seat: string) => `lock:seat:${seat}`, waitTime: '10s' })
+  @DistributedLock({ name: (seat: string) => `lock:seat:${seat}`, waitTime: '10s' })
   async book(seat: string, user: string): Promise<{ seat: string; user: string }> {
     if (await this.db.exists(`seat:${seat}`)) {
       throw new HttpException({ reason: 'Seat taken', seat }, HttpStatus.GONE);
@@ -22,7 +18,7 @@ export class SeatsService implements OnApplicationShutdown {
     return { seat, user };
   }
 
-  @RejectDuplicates({ client, name: (seat: string) => `ticket:${seat}`, within: '1m' })
+  @RejectDuplicates({ name: (seat: string) => `ticket:${seat}`, within: '1m' })
   async sendTicket(seat: string): Promise<void> {
     await this.db.rpush('outbox', seat);
   }

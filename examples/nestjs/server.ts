@@ -1,17 +1,7 @@
 import 'reflect-metadata';
-import {
-  type ArgumentsHost,
-  Catch,
-  Controller,
-  HttpException,
-  Inject,
-  Module,
-  Param,
-  Post,
-} from '@nestjs/common';
-import { BaseExceptionFilter, NestFactory } from '@nestjs/core';
-import { DuplicateCallError, LatchworkError } from 'latchwork';
-import { LocksModule } from './locks.module.js';
+import { Controller, Inject, Module, Param, Post } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { LatchworkModule } from 'latchwork/nestjs';
 import { SeatsService } from './seats.service.js';
 
 @Controller('seats/:seat')
@@ -29,19 +19,20 @@ class SeatsController {
   }
 }
 
-@Catch(LatchworkError)
-class LockErrorFilter extends BaseExceptionFilter {
-  override catch(error: LatchworkError, host: ArgumentsHost): void {
-    const status = error instanceof DuplicateCallError ? 409 : 503;
-    super.catch(new HttpException({ code: error.code }, status), host);
-  }
-}
-
-@Module({ imports: [LocksModule], controllers: [SeatsController], providers: [SeatsService] })
+@Module({
+  imports: [
+    LatchworkModule.forRoot({
+      redis: process.env.REDIS_URL,
+      keyPrefix: process.env.KEY_PREFIX,
+      grace: '20s',
+    }),
+  ],
+  controllers: [SeatsController],
+  providers: [SeatsService],
+})
 class AppModule {}
 
 const app = await NestFactory.create(AppModule, { logger: ['error'] });
-app.useGlobalFilters(new LockErrorFilter(app.getHttpAdapter()));
 app.enableShutdownHooks();
 await app.listen(0, '127.0.0.1');
 process.send?.(await app.getUrl());

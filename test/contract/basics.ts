@@ -78,7 +78,14 @@ export function basics({ test, kind }: Suite) {
         const key = stage.hashes.at(-1)!;
         const snapshot = () =>
           stage.everywhere(async ({ redis }) => [
-            await redis.dumpBuffer(key),
+            // Not DUMP, which the server of `latchwork/testing` lacks.
+            await redis
+              .pipeline()
+              .get(key)
+              .lrange(key, 0, -1)
+              .hgetall(key)
+              .exec()
+              .then((replies) => replies.map(([, value]) => value)),
             Math.ceil((await redis.ttl(key)) / 1000),
           ]);
         await stage.everywhere(({ redis }) => write(redis, key));

@@ -26,6 +26,8 @@ export interface ContractOptions {
   kinds?: readonly KindName[];
   /** Adds the cases that put a proxy in front of the topology, whose address must then be a URL. */
   proxy?: boolean;
+  /** Runs only the basic cases, and one at a time, for a server that shares the tests’ thread. */
+  basicsOnly?: boolean;
 }
 
 const pathOf = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
@@ -51,7 +53,7 @@ async function deploy(startTopology: () => Promise<Topology>, resources: Resourc
 export function describeContract(
   title: string,
   startTopology: () => Promise<Topology>,
-  { kinds = KINDS, proxy = false }: ContractOptions = {},
+  { kinds = KINDS, proxy = false, basicsOnly = false }: ContractOptions = {},
 ) {
   // Most cases sleep through a lease.
   vi.setConfig({ maxConcurrency: 24 });
@@ -70,6 +72,11 @@ export function describeContract(
       });
       return { test, kindName, kind: DEFINITIONS[kindName] };
     });
+
+    if (basicsOnly) {
+      for (const suite of suites) describe(suite.kindName, () => basics(suite));
+      return;
+    }
 
     // One at a time: flow tracking switches itself on and off, and another test's hold would keep it on.
     for (const suite of suites) {

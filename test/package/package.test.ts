@@ -46,19 +46,25 @@ afterAll(async () => {
 
 describe('the tarball', () => {
   test('holds the build, its licence and nothing else', () => {
-    expect(packedFiles.filter((file) => !/^dist\/.*\.d\.ts$/.test(file)).sort()).toEqual([
+    expect(packedFiles.filter((file) => !/^dist\/.*\.d\.m?ts$/.test(file)).sort()).toEqual([
       'LICENSE',
       'README.md',
       'dist/THIRD-PARTY-LICENSES',
       'dist/cli-guard.js',
       'dist/cli.js',
       'dist/index.js',
+      'dist/nestjs.js',
+      'dist/nestjs.mjs',
+      'dist/opentelemetry.js',
       'dist/package.json',
+      'dist/testing.js',
       'package.json',
     ]);
     const read = (file) => readFileSync(join(repository, 'dist', file), 'utf8');
-    expect(read('cli.js')).toContain('require("./index.js")');
-    expect(read('cli.js')).not.toContain('promiseHooks');
+    for (const file of ['cli.js', 'nestjs.js', 'nestjs.mjs', 'testing.js']) {
+      expect(read(file)).toContain('"./index.js"');
+      expect(read(file)).not.toContain('promiseHooks');
+    }
   });
 
   test('passes publint', async () => {
@@ -73,9 +79,9 @@ describe('the tarball', () => {
 });
 
 describe.for([
-  { source: 'the tarball', spec: () => tarball, ioredis: '5.3.0' },
-  { source: 'a git URL', spec: () => `git+file://${repository}`, ioredis: 6 },
-])('installed from $source, beside ioredis $ioredis', ({ spec, ioredis }) => {
+  { source: 'the tarball', spec: () => tarball, ioredis: '5.3.0', nest: 11 },
+  { source: 'a git URL', spec: () => `git+file://${repository}`, ioredis: 6, nest: 12 },
+])('installed from $source, beside ioredis $ioredis', ({ spec, ioredis, nest }) => {
   const project = join(scratch, `project-${ioredis}`);
   const installed = (name) => join(project, 'node_modules/.bin', name);
 
@@ -92,7 +98,7 @@ describe.for([
 
   test('Jest needs no configuration', async () => {
     const report = JSON.parse(await run(project, installed('jest'), '--json'));
-    expect(report).toMatchObject({ success: true, numPassedTests: 4 });
+    expect(report).toMatchObject({ success: true, numPassedTests: 6 });
   });
 
   test.for([
@@ -107,5 +113,32 @@ describe.for([
     const latchwork = installed('latchwork');
     const shown = await run(project, latchwork, 'run', 'bin', '--', latchwork, 'inspect', 'bin', '--json');
     expect(JSON.parse(shown)).toMatchObject({ name: 'bin', holders: [{ holdCount: 1 }] });
+  });
+
+  // Last, so that all above has run without the optional peers.
+  describe(`with Nest ${nest} and OpenTelemetry`, () => {
+    const folder = join(project, 'integrations');
+
+    beforeAll(async () => {
+      for (const peer of ['@nestjs', '@opentelemetry/api', 'rxjs'])
+        expect(existsSync(join(project, 'node_modules', peer))).toBe(false);
+      cpSync(join(import.meta.dirname, 'integrations'), folder, { recursive: true });
+      for (const copy of ['app.mts', 'app.cts']) cpSync(join(folder, 'app.ts'), join(folder, copy));
+      const peers = [
+        `@nestjs/common@${nest}`,
+        `@nestjs/core@${nest}`,
+        '@opentelemetry/api',
+        'reflect-metadata',
+        'rxjs',
+      ];
+      await run(project, 'npm', 'install', ...peers);
+      const options =
+        '--strict --target es2022 --types node --module nodenext --experimentalDecorators --emitDecoratorMetadata';
+      await run(folder, tool('tsc'), ...options.split(' '), 'app.mts', 'app.cts');
+    });
+
+    test.for(['app.mjs', 'app.cjs'])('%s uses every entry point, and exits', async (file) => {
+      expect(await run(folder, process.execPath, file)).toBe('locked: true\n');
+    });
   });
 });
