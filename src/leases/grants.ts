@@ -1,7 +1,7 @@
 import type { Terms } from '../options.js';
 import { type Flow, FormerHolders, holdIn } from '../ownership/index.js';
 import type { Alarms } from '../util/alarms.js';
-import { ChurnMap } from '../util/churn-map.js';
+import { ChurnMap } from '../util/containers.js';
 import { now } from '../util/time.js';
 import { deadlineOf, Grant, type GrantHold, type GrantHost, type GrantListener } from './grant.js';
 import type { Leased } from './leased.js';

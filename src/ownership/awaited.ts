@@ -1,7 +1,6 @@
 // Is a holder waiting for this promise? The search goes upwards: from a promise to its subscribers, which is
 // certain, and from a task to the promise that it began in, which is a guess.
-import type { Holder } from './flow.js';
-import { Rank, type Step } from './step.js';
+import { type Holder, Rank, type Step } from './flow.js';
 
 /**
  * How sure a guess must be.

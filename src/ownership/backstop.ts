@@ -4,9 +4,8 @@
 import { AsyncResource, executionAsyncId } from 'node:async_hooks';
 import { nextTick, queueMicrotask, setImmediate } from '../util/time.js';
 import { type Guess, Search } from './awaited.js';
-import type { Holder, Holding } from './flow.js';
+import { type Expectation, type Holder, type Holding, Rank, type Step } from './flow.js';
 import type { Job } from './job.js';
-import { type Expectation, Rank, type Step } from './step.js';
 import { causedJobs } from './tracking.js';
 
 /** Streams report their end through this many `process.nextTick`s at most. */

@@ -1,7 +1,14 @@
 import { latestCause } from './backstop.js';
-import { type Entry, type Flow, type Frame, type Holding, type LockRef, withEntry } from './flow.js';
+import {
+  type Entry,
+  type Flow,
+  type Frame,
+  type Holding,
+  type LockRef,
+  type Step,
+  withEntry,
+} from './flow.js';
 import { SelfWait, type SelfWaitListener } from './self-wait.js';
-import type { Step } from './step.js';
 import {
   currentFlow,
   currentJob,

@@ -1,12 +1,11 @@
 // Would-be re-entries wait here until the holder waits for them. Only the innermost hold of a lock lets
 // anyone in, so the holder's parallel branches enter one at a time.
-import { List } from '../util/list.js';
+import { List } from '../util/containers.js';
 import { clearTimeout, now, setImmediate, setTimeout } from '../util/time.js';
 import { Search } from './awaited.js';
 import { expectConfirmation } from './backstop.js';
 import { Claim } from './claim.js';
-import type { Flow, Frame, Holder, Holding } from './flow.js';
-import type { Step } from './step.js';
+import type { Flow, Frame, Holder, Holding, Step } from './flow.js';
 import { countObservers } from './tracking.js';
 import { holdersOf } from './vouching.js';
 

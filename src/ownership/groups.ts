@@ -1,6 +1,6 @@
 // Recognizes `Promise.all`, `race`, `any` and `allSettled`. Each makes a promise and then only subscribes to
 // older ones, wrapping on the way any member that is no native promise.
-import { NOWHERE, Rank, type Step } from './step.js';
+import { NOWHERE, Rank, type Step } from './flow.js';
 
 /** Where a subscription's source was made in this job: -1 if in an earlier one. */
 function sourceIndex({ source, job }: Step): number {

@@ -1,7 +1,6 @@
 // Keeps the steps up to date as code runs: who takes a finished continuation's place, and where a holder is.
-import { type Flow, livePart } from './flow.js';
+import { type Flow, livePart, NOWHERE, Rank, Step, worse } from './flow.js';
 import { correctAwait, nest } from './nesting.js';
-import { NOWHERE, Rank, Step, worse } from './step.js';
 
 let jobs = 0;
 /** Only one job runs at a time, so all share this list. */

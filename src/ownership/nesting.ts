@@ -7,7 +7,7 @@
 //
 // A bracket that is never closed ends with the first continuation inside it, as an async function would.
 import { markMembers } from './groups.js';
-import { NOWHERE, Rank, type Step } from './step.js';
+import { NOWHERE, Rank, type Step } from './flow.js';
 
 /** `await thenable` looks like `ownPromise.then().then()` until the thenable is called. See `correctAwait`. */
 function mayAwaitThenable({ source }: Step): boolean {

@@ -3,9 +3,8 @@
 import { promiseHooks } from 'node:v8';
 import { setTimeout } from '../util/time.js';
 import { holdFinders } from './copies.js';
-import { type Entry, type Flow, type Holding, livePart, withEntry } from './flow.js';
+import { type Entry, type Flow, type Holding, livePart, Step, withEntry } from './flow.js';
 import { handUp, Job } from './job.js';
-import { Step } from './step.js';
 
 const STEP = Symbol('latchwork.step');
 const MARK = Symbol('latchwork.mark');

@@ -3,7 +3,7 @@ import { type Entry, type Flow, type Holder, type Holding, livePart, withEntry }
 import { canTrack, currentFlow, currentJob, mark, runIn, stepOf } from './tracking.js';
 
 /** The entry of `client.bind`. It speaks for every hold below it. */
-export class Binding implements Entry {
+class Binding implements Entry {
   readonly hold = undefined;
 
   constructor(private readonly flow: Flow) {}

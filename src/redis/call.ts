@@ -1,4 +1,4 @@
-import type { Linked } from '../util/list.js';
+import type { Linked } from '../util/containers.js';
 import { noop } from '../util/noop.js';
 import type { Operation } from './scripts/script.js';
 

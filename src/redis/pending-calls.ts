@@ -1,5 +1,5 @@
 import { RedisUnavailableError } from '../errors.js';
-import { List } from '../util/list.js';
+import { List } from '../util/containers.js';
 import { clearInterval, now, setInterval } from '../util/time.js';
 import type { Call } from './call.js';
 

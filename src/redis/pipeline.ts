@@ -1,6 +1,6 @@
 import { RedisUnavailableError } from '../errors.js';
 import { randomId } from '../util/ids.js';
-import { type Linked, List } from '../util/list.js';
+import { type Linked, List } from '../util/containers.js';
 import { noop } from '../util/noop.js';
 import { nextTick, now } from '../util/time.js';
 import type { Batching } from './batching.js';
@@ -81,9 +81,10 @@ export class Pipeline {
     this.connection.together(() => {
       this.primary.checkIfDue(this.connection, time);
       const calls = queued.filter((call) => this.admit(call, time));
-      const batches = this.settings.batching
-        .group(calls, this.link.routing)
-        .map((group) => this.write(group, time));
+      const { batching } = this.settings;
+      const groups =
+        calls.length === 1 && !batching.bySlot ? [calls] : batching.group(calls, this.link.routing);
+      const batches = groups.map((group) => this.write(group, time));
       if (this.replication.acksNeeded > 0 && calls.some((call) => call.operation.durable)) {
         const acknowledged = this.awaitReplicas();
         for (const batch of batches) batch.acknowledged = acknowledged;

@@ -52,6 +52,8 @@ export class Transport {
   private readonly pipelineSettings: PipelineSettings;
   private readonly primaryContext: PrimaryContext;
   private readonly routes = new Map<string, Route>();
+  /** Outside Cluster, where every call goes until the primary changes. */
+  private onlyRoute: Route | undefined;
   private readonly pending = new PendingCalls();
   private readonly retries: Retries;
   private closed = false;
@@ -146,11 +148,18 @@ export class Transport {
   }
 
   private dispatch(call: Call): void {
+    const route = this.onlyRoute ?? this.routeOf(call);
+    if (!route) return this.retries.afterDiscovery(call);
+    const { primary, queue, urgentQueue } = route;
+    (call.operation.urgent && primary.replication.acksNeeded > 0 ? urgentQueue : queue).push(call);
+  }
+
+  private routeOf(call: Call): Route | undefined {
     if (this.clustered && call.slot < 0) call.slot = slotOf(call.keys[0]!);
     const address = this.topology.primaryOf(call.slot);
-    if (address === undefined) return this.retries.afterDiscovery(call);
-    const { primary, queue, urgentQueue } = this.routeTo(address);
-    (call.operation.urgent && primary.replication.acksNeeded > 0 ? urgentQueue : queue).push(call);
+    const route = address === undefined ? undefined : this.routeTo(address);
+    if (!this.clustered) this.onlyRoute = route;
+    return route;
   }
 
   private routeTo(address: string): Route {
@@ -205,6 +214,7 @@ export class Transport {
   }
 
   private followPrimaries(): void {
+    this.onlyRoute = undefined;
     const primaries = this.topology.primaries();
     for (const [address, { primary }] of this.routes) if (!primaries.has(address)) primary.disconnect();
     this.retries.resendAll();

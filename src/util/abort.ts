@@ -1,4 +1,4 @@
-import { type Linked, List } from './list.js';
+import { type Linked, List } from './containers.js';
 
 export interface Abortable {
   abort(reason: unknown): void;

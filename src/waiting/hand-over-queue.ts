@@ -1,5 +1,5 @@
 import type { GrantHold } from '../leases/grant.js';
-import type { ChurnMap } from '../util/churn-map.js';
+import type { ChurnMap } from '../util/containers.js';
 import { now } from '../util/time.js';
 import type { Intent, LeasedPrimitive, Primitive } from './primitive.js';
 import { Queue, type QueueServices, SHORT_HOLD } from './queue.js';

@@ -1,5 +1,4 @@
-import type { ChurnMap } from '../util/churn-map.js';
-import { type Linked, List } from '../util/list.js';
+import { type ChurnMap, type Linked, List } from '../util/containers.js';
 import type { Primitive } from './primitive.js';
 import { Queue, type QueueServices, SHORT_HOLD } from './queue.js';
 import type { Waiter } from './waiter.js';

@@ -1,7 +1,7 @@
 import { RedisUnavailableError } from '../errors.js';
 import { isPassing } from '../redis/faults.js';
 import { Alarm, type Alarms } from '../util/alarms.js';
-import type { List } from '../util/list.js';
+import type { List } from '../util/containers.js';
 import { now } from '../util/time.js';
 import type { Waiter } from './waiter.js';
 

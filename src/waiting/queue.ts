@@ -3,7 +3,7 @@ import { type GrantHold, watchdogLease } from '../leases/grant.js';
 import type { Grants } from '../leases/grants.js';
 import { ANSWER_TIME } from '../options.js';
 import type { Exchange } from '../redis/call.js';
-import { List } from '../util/list.js';
+import { List } from '../util/containers.js';
 import { now } from '../util/time.js';
 import { isOutage, Outage } from './outage.js';
 import { COLLISION, FINAL_REFUSAL, type Intent, LeasedPrimitive, type Primitive } from './primitive.js';

@@ -7,7 +7,7 @@ import type { Exchange } from '../redis/call.js';
 import { type Abortable, SignalWatch } from '../util/abort.js';
 import { Alarm, type Alarms } from '../util/alarms.js';
 import { type Context } from '../util/context.js';
-import type { Linked } from '../util/list.js';
+import type { Linked } from '../util/containers.js';
 import { now } from '../util/time.js';
 import type { Attempt, Intent, Primitive } from './primitive.js';
 

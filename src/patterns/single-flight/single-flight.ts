@@ -12,7 +12,7 @@ import {
   labelled,
 } from '../../options.js';
 import { Claim, holdCount } from '../../ownership/index.js';
-import { ChurnMap } from '../../util/churn-map.js';
+import { ChurnMap } from '../../util/containers.js';
 import type { Services } from '../../waiting/services.js';
 import type { Outcome } from '../../waiting/waiter.js';
 import { Flight, partyId } from './flight.js';

@@ -3,7 +3,7 @@ import { noop } from '../../util/noop.js';
 import { clearInterval, clearTimeout, now, setInterval, setTimeout, withRealTicks } from '../../util/time.js';
 import { withoutCommand } from '../faults.js';
 import { type Login, LoginFault, type LoginFields } from './login.js';
-import { longCommand } from './long-command.js';
+import { longCommand } from '../scripts/encoder.js';
 
 const STALL_CHECK_INTERVAL = 250;
 const CREDENTIALS_TIMEOUT = 10_000;
