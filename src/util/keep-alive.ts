@@ -18,5 +18,5 @@ function stopIfUnused(): void {
 export function countKeepAlive(change: 1 | -1): void {
   reasons += change;
   if (reasons === 0) timer!.unref();
-  else (timer ??= setInterval(stopIfUnused, LINGER)).ref();
+  else if (reasons === change) (timer ??= setInterval(stopIfUnused, LINGER)).ref();
 }
