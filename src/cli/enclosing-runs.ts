@@ -4,6 +4,8 @@ import { hostname } from 'node:os';
 import type { Client, Owner } from '../index.js';
 
 const PREFIX = 'LATCHWORK_HOLDS_';
+/** From before this run added its own. */
+const INHERITED = Object.keys(process.env).filter((variable) => variable.startsWith(PREFIX));
 
 /** It names the holder and not the server, which has many spellings. Each run adds a variable of its own. */
 function variableFor(key: string, { host, pid }: Pick<Owner, 'host' | 'pid'>): string {
@@ -22,11 +24,11 @@ export function tellDescendants(key: string): void {
 
 /** Asks Redis only inside another run. */
 export async function isHeldByEnclosingRun(client: Client, name: string, key: string): Promise<boolean> {
-  if (!Object.keys(process.env).some((variable) => variable.startsWith(PREFIX))) return false;
-  // The acquisition meets any fault too, and reports it within its own `--wait`.
+  if (INHERITED.length === 0) return false;
+  // The acquisition meets any fault too, and reports it.
   const lock = await client
     .getLock(name)
     .inspect()
     .catch(() => null);
-  return lock?.holders.some((holder) => variableFor(key, holder) in process.env) ?? false;
+  return lock?.holders.some((holder) => INHERITED.includes(variableFor(key, holder))) ?? false;
 }

@@ -16,6 +16,13 @@ class CommandFailure extends Error {
   }
 }
 
+function selfWaitError(name: string, waitTime: number | undefined): CliError {
+  return new CliError(
+    waitTime === undefined ? 'DEADLOCK' : 'LOCK_TIMEOUT',
+    `This would wait for itself: "${name}" is held by the latchwork run that started it. Leave out one of the two.`,
+  );
+}
+
 export async function run(
   client: Client,
   { name, argv, flags }: Invocation,
@@ -28,13 +35,13 @@ export async function run(
   const { interrupted } = supervisor;
   // Anyone who can read Redis sees the label, and arguments may be secrets. So may a command line typed as one word.
   const label = `latchwork run ${basename(argv[0]!.split(/[\s=]/)[0]!)}`.slice(0, LONGEST_LABEL);
-  const options = { waitTime, signal: interrupted, label };
+  const selfWait = new AbortController();
+  const options = { waitTime, signal: AbortSignal.any([interrupted, selfWait.signal]), label };
   const key = (flags['key-prefix'] ?? '') + name;
-  const waits = within === undefined || waitTime !== undefined;
-  if (waits && (await isHeldByEnclosingRun(client, name, key))) {
-    throw new CliError(
-      waitTime === undefined ? 'DEADLOCK' : 'LOCK_TIMEOUT',
-      `This would wait for itself: "${name}" is held by the latchwork run that started it. Leave out one of the two.`,
+  // Beside the wait and not before it, so that an outage delays neither `--wait` nor a signal.
+  if (within === undefined || waitTime !== undefined) {
+    void isHeldByEnclosingRun(client, name, key).then(
+      (isHeld) => isHeld && selfWait.abort(selfWaitError(name, waitTime)),
     );
   }
   tellDescendants(key);

@@ -1,7 +1,7 @@
 // The error for a wait that ran out.
 import { LockTimeoutError, quote } from '../errors.js';
 import { noop } from '../util/noop.js';
-import { setTimeout } from '../util/time.js';
+import { clearTimeout, setTimeout } from '../util/time.js';
 
 /** How much longer than `waitTime` a call may take, to learn who kept it out. */
 const LOOKUP_TIME = 50;
@@ -34,10 +34,13 @@ export function nameHolders(target: Busy, lookUp: HolderLookup): Promise<string>
   if (text) return text;
   const found = new Map<string, NamedHolder[]>();
   text = new Promise<void>((resolve) => {
-    setTimeout(resolve, LOOKUP_TIME);
+    const timer = setTimeout(resolve, LOOKUP_TIME);
     void lookUp((name, holders) => found.set(name, holders))
       .catch(noop)
-      .then(() => resolve());
+      .then(() => {
+        clearTimeout(timer);
+        resolve();
+      });
   }).then(() => describeAll(target, found));
   lookups.set(id, text);
   setTimeout(() => lookups.delete(id), SHARING_TIME).unref();

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { KeyConflictError } from 'latchwork';
 import { describe, expect } from 'vitest';
@@ -121,6 +122,28 @@ describe.concurrent('inspect and list', () => {
     }
     expect(await listed(client, `${name}*`)).toEqual([]);
     expect(await redis.exists(keys)).toBe(keys.length);
+  });
+
+  test('need only the documented ACL rights, as do ping and clearRun', async ({ start }) => {
+    const { port, url } = await start.server();
+    const admin = start.raw(url);
+    const rules = /^ACL SETUSER (.*)$/m.exec(readFileSync('docs/operations.md', 'utf8'))[1].split(' ');
+    // Redis 7.0 knows no CLIENT SETINFO.
+    await admin.acl('SETUSER', ...(rules.filter((rule) => rule !== '+client|setinfo') as [string]));
+    const client = start.client({
+      redis: `redis://latchwork:PASSWORD@127.0.0.1:${port}`,
+      keyPrefix: 'locks:',
+    });
+    await client.ping({ timeout: '10s' });
+    await client.getLock('a').lock();
+    await client.getPermitExpirableSemaphore('b', { permits: 1 }).acquire();
+    await client.getCountDownLatch('c').trySetCount(1, { expiresIn: '1m' });
+    await client.getRateLimiter('d', { rate: 1, per: '1m' }).acquire();
+    await client.runOnce('e', { within: '1m' }, () => {});
+    await client.getFencedLock('f').lock();
+    const kinds = (await listed(client)).map(({ kind }) => kind);
+    expect(kinds).toEqual(['lock', 'semaphore', 'latch', 'limiter', 'once', 'fenced']);
+    expect(await client.clearRun('e')).toBe(true);
   });
 
   test('list matches names as Redis does, within its own prefix', async ({ connect, redis, name }) => {

@@ -69,6 +69,18 @@ describe.concurrent('a LockTimeoutError', () => {
     await until(async () => (await message()).includes(`held by "Report\\u001b[2J" in ${ME} (for `));
   });
 
+  test('of a RedLock names the holder though one server is silent', async ({ start }) => {
+    const servers = await times(3, () => start.server());
+    const redLock = () => {
+      const clients = servers.map(({ url }) => start.client({ redis: url }).on('warning', () => {}));
+      return clients[0].getRedLock(...clients.map((client) => client.getLock('x')));
+    };
+    await redLock().lock();
+    await servers[0].kill();
+    const lock = redLock();
+    await until(async () => (await failureOf(lock.lock({ waitTime: 100 }))).message.includes(ME));
+  });
+
   test('leaves the caller the owner of what it holds', async ({ client, connect, name }) => {
     await connect().getLock(`${name}:busy`).lock();
     const [own, busy] = [client.getLock(name), client.getLock(`${name}:busy`)];
