@@ -9,7 +9,7 @@ const LOOKUP_TIME = 50;
 const SHARING_TIME = 200;
 export const HOLDERS_NAMED = 3;
 
-export interface NamedHolder {
+interface NamedHolder {
   readonly id: string;
   readonly host: string | null;
   readonly pid: number | null;
