@@ -76,7 +76,7 @@ export class Grant extends Alarm {
     readonly host: GrantHost,
     readonly primitive: Leased,
     readonly owner: string,
-    /** What Redis granted it with. */
+    /** Redis's reply to the attempt, such as a fencing token. */
     readonly reply: number,
   ) {
     super();

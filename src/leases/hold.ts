@@ -51,7 +51,7 @@ export abstract class HoldState implements Holding {
   beforeRelease: Holding['beforeRelease'];
   /** Whether it emits events. A re-entry does not, nor does a hold that is part of another. */
   announced = false;
-  /** That of the call that took it, in which its events fire. */
+  /** The async context of the call that took it. Its events fire there. */
   context: Context = BACKGROUND;
   private controller: AbortController | undefined;
   private knownHandle: Hold | undefined;
@@ -69,7 +69,7 @@ export abstract class HoldState implements Holding {
   /** This hold or a part of it, if that is on the lock `id`. */
   abstract find(id: string): HoldState | undefined;
   abstract prolong(leaseTime: number): Promise<void>;
-  /** Gives up what a hold had that is marked as released. */
+  /** After `beginRelease`: hands over or releases its grants. */
   abstract finishRelease(done: OnReleased): void;
   /** Marks it as released and sends the transfer, or else does nothing, if it cannot be transferred. */
   protected beginTransfer?(lease: number): Promise<string> | undefined;

@@ -43,7 +43,7 @@ export interface Leased extends Subject {
   undo(owner: string): void;
   /** Gives the entry of a grant that has ended here to a ticket, and gives that ticket. */
   transfer?(owner: string, reply: number, lease: number, timeout: number): Promise<string>;
-  /** Makes the user's object, if it has more than a plain `Hold`. `reply` is what Redis granted with. */
+  /** Makes the user's object, if it has more than a plain `Hold`. `reply` is Redis's reply to the attempt. */
   createHandle?(hold: HoldState, reply: number): Hold;
   onGrantStart?(): void;
   onGrantEnd?(): void;

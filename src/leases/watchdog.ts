@@ -72,7 +72,7 @@ export class Watchdog extends Alarm {
     else if (!grant.ended) this.send(grant, neededLease(grant));
   }
 
-  /** For a grant whose lease the client's rounds may be too slow for. */
+  /** For a grant with a `watchdogTimeout` of its own, which may be shorter than the client's. */
   renewEvery(grant: Grant, interval: number, from: number): void {
     const alarm = new CallbackAlarm(() => {
       this.alarms.set(alarm, now() + interval);

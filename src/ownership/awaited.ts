@@ -1,6 +1,6 @@
 // Is a holder waiting for this promise? The search goes upwards: from a promise to its subscribers, which is
 // certain, and from a task to the promise that it began in, which is a guess.
-import { type Holder, Rank, type Step } from './flow.js';
+import { type Holder, Tier, type Step } from './flow.js';
 
 /**
  * How sure a guess must be.
@@ -17,27 +17,29 @@ export interface Guess {
   readonly task: Step;
 }
 
-interface Survey {
-  readonly rank: Rank;
-  /** The last task of that rank. */
+/** The tasks of one promise that are likeliest to settle it. */
+interface Likeliest {
+  readonly tier: Tier;
+  /** The last task of that tier. */
   readonly last: Step;
+  /** The others are all waiting to re-enter. */
   blocked?: boolean;
 }
 
-/** Not the middle of a chain, nor a promise in which nothing is left. */
-function isCandidate(task: Step): boolean {
+/** Whether it could settle its scope. The middle of a `then` chain cannot, nor a promise with no work left in it. */
+function isEligible(task: Step): boolean {
   return task.isContinuation ? !task.chained : task.firstTask !== undefined;
 }
 
-function* candidates(scope: Step): Generator<Step> {
-  for (let task = scope.firstTask; task; task = task.next) if (isCandidate(task)) yield task;
+function* eligibleTasks(scope: Step): Generator<Step> {
+  for (let task = scope.firstTask; task; task = task.next) if (isEligible(task)) yield task;
 }
 
-/** One look at the steps, during which none of them changes. */
+/** It caches what it finds, so it must not be kept while any promise callback runs. */
 export class Search {
-  private readonly surveys = new Map<Step, Survey | undefined>();
+  private readonly known = new Map<Step, Likeliest | undefined>();
   /** A guess was turned down that a less certain search would make. */
-  doubted = false;
+  lackedProof = false;
 
   /** The guesses on a way from `start` to one of the holders, or undefined if there is no way. */
   pathTo(holders: readonly Holder[], start: Step, certainty: Certainty): Guess[] | undefined {
@@ -53,35 +55,35 @@ export class Search {
   }
 
   private settles(task: Step, scope: Step, certainty: Certainty): boolean {
-    const { rank } = task;
-    if (rank === undefined || !isCandidate(task) || scope.settled) return false;
-    if (certainty === 'own' && rank !== Rank.own) return false;
-    if (scope.trusted === rank) return rank !== Rank.own || isLastOwn(task);
-    const survey = this.survey(scope)!;
-    if (survey.rank !== rank) return false;
-    if (certainty === 'plausible' && rank !== Rank.own) return true;
-    // Of a pool's workers any may go first. Of the rest, the real `await` comes last.
-    if (task !== survey.last && rank !== Rank.leftBehind) return false;
+    const { tier } = task;
+    if (tier === undefined || !isEligible(task) || scope.settled) return false;
+    if (certainty === 'own' && tier !== Tier.own) return false;
+    if (scope.trusted === tier) return tier !== Tier.own || isLastOwn(task);
+    const best = this.likeliestIn(scope)!;
+    if (best.tier !== tier) return false;
+    if (certainty === 'plausible' && tier !== Tier.own) return true;
+    // A function's real `await` comes last. Tasks that were left behind, such as a pool's workers, have no order.
+    if (task !== best.last && tier !== Tier.leftBehind) return false;
     if (certainty === 'plausible' || certainty === 'own') return true;
-    // A later call that nobody subscribed to may have been mistaken for the owner of the real `await`.
-    for (let later = task.next; later && rank === Rank.own; later = later.next) {
-      if (later.rank === Rank.loose && isCandidate(later) && !this.isBlocked(later)) return false;
+    // The real `await` may have been filed inside a later call that nobody subscribed to, so that must be blocked too.
+    for (let later = task.next; later && tier === Tier.own; later = later.next) {
+      if (later.tier === Tier.loose && isEligible(later) && !this.isBlocked(later)) return false;
     }
     if (certainty === 'likeliest') return true;
-    survey.blocked ??= [...candidates(scope)].every(
-      (t) => t.rank !== rank || t === task || this.isBlocked(t),
+    best.blocked ??= [...eligibleTasks(scope)].every(
+      (t) => t.tier !== tier || t === task || this.isBlocked(t),
     );
-    this.doubted ||= !survey.blocked;
-    return survey.blocked;
+    this.lackedProof ||= !best.blocked;
+    return best.blocked;
   }
 
-  private survey(scope: Step): Survey | undefined {
-    if (this.surveys.has(scope)) return this.surveys.get(scope);
+  private likeliestIn(scope: Step): Likeliest | undefined {
+    if (this.known.has(scope)) return this.known.get(scope);
     let last: Step | undefined;
-    for (const task of candidates(scope)) if (!last || task.rank! <= last.rank!) last = task;
-    const survey = last && { rank: last.rank!, last };
-    this.surveys.set(scope, survey);
-    return survey;
+    for (const task of eligibleTasks(scope)) if (!last || task.tier! <= last.tier!) last = task;
+    const best = last && { tier: last.tier!, last };
+    this.known.set(scope, best);
+    return best;
   }
 
   /** Whether `task` cannot go on until some call has re-entered. */
@@ -91,12 +93,12 @@ export class Search {
       if (step.queued > 0) return true;
       if (step.settled) continue;
       // p-map ties each worker to a chain that stays pending when the worker has finished.
-      if (task.rank === Rank.leftBehind && step.ran && step.chained && step.subscribers?.[0] === task)
+      if (task.tier === Tier.leftBehind && step.ran && step.chained && step.subscribers?.[0] === task)
         return true;
       if (step.source) reached.add(step.source);
-      const last = this.survey(step)?.last;
+      const last = this.likeliestIn(step)?.last;
       if (last) reached.add(last);
-      if (last?.group) for (const member of candidates(step)) reached.add(member);
+      if (last?.group) for (const member of eligibleTasks(step)) reached.add(member);
     }
     return false;
   }
@@ -104,7 +106,7 @@ export class Search {
 
 function isLastOwn(task: Step): boolean {
   let later = task.next;
-  while (later && (later.rank !== Rank.own || later.chained)) later = later.next;
+  while (later && (later.tier !== Tier.own || later.chained)) later = later.next;
   return !later;
 }
 

@@ -4,7 +4,7 @@
 import { AsyncResource, executionAsyncId } from 'node:async_hooks';
 import { nextTick, queueMicrotask, setImmediate } from '../util/time.js';
 import { type Guess, Search } from './awaited.js';
-import { type Expectation, type Holder, type Holding, Rank, type Step } from './flow.js';
+import { type Expectation, type Holder, type Holding, Tier, type Step } from './flow.js';
 import type { Job } from './job.js';
 import { causedJobs } from './tracking.js';
 
@@ -39,7 +39,7 @@ class CausedBy implements Expectation {
 
   constructor(
     readonly cause: number,
-    readonly rank: Rank,
+    readonly tier: Tier,
     private readonly reentry: Reentry,
   ) {}
 
@@ -102,15 +102,15 @@ export function expectConfirmation(call: Step, guesses: Guess[], proven: boolean
   guesses.forEach((guess, at) => {
     if (isMember(guess)) return watchGroup(guess, reentry);
     const { scope, task } = guess;
-    const rank = task.rank ?? Rank.own;
-    const isNew = (proven || rank === Rank.leftBehind) && scope.trusted !== rank;
-    if (isNew && rank !== Rank.loose) scope.trusted = rank;
-    // Nobody is waiting for a worker's own promise.
+    const tier = task.tier ?? Tier.own;
+    const isNew = (proven || tier === Tier.leftBehind) && scope.trusted !== tier;
+    if (isNew && tier !== Tier.loose) scope.trusted = tier;
+    // This is a worker's promise, and only a task of the one around it, so it does not matter who settles it.
     if (guesses[at - 1]?.task === scope && !scope.isContinuation) return;
     const earlier = scope.expectation instanceof CausedBy ? scope.expectation : undefined;
     // The task that was preferred to this one has ended, and did not settle the promise.
-    if (earlier?.rank === Rank.own && rank === Rank.loose && task.cause < earlier.cause) loseSoon(reentry);
-    if (isNew || !earlier) scope.expectation = new CausedBy(cause, rank, reentry);
+    if (earlier?.tier === Tier.own && tier === Tier.loose && task.cause < earlier.cause) loseSoon(reentry);
+    if (isNew || !earlier) scope.expectation = new CausedBy(cause, tier, reentry);
   });
 }
 
@@ -119,7 +119,7 @@ function nextAsyncId(): number {
   return new AsyncResource('latchwork', { requireManualDestroy: true }).asyncId();
 }
 
-/** The guessed promise that a job works for, if the job was caused by its re-entry. */
+/** The promise around `job` about which a guess let in the re-entry that led to `job`. */
 function guessedScope({ step, cause }: Job): Step | undefined {
   const scope = step.scope?.expectation ? step.scope : step.scope?.scope;
   const expectation = scope?.settled ? undefined : scope?.expectation;

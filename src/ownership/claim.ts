@@ -18,7 +18,7 @@ import {
   stepOf,
   stopTracking,
 } from './tracking.js';
-import { DETACHED } from './vouching.js';
+import { DETACHED } from './overrides.js';
 
 /** One call of `lock`, `tryLock` or `withLock`. Whoever continues from its promise becomes the holder. */
 export class Claim<Result = unknown> implements Entry {
@@ -29,6 +29,7 @@ export class Claim<Result = unknown> implements Entry {
   /** Its promise's step, if it was made under a lock. */
   readonly step: Step | undefined;
   private pending = true;
+  /** The caller is still on the stack, so its call site can be captured. */
   private calling = true;
   private selfWait: SelfWait | undefined = undefined;
   private resolve!: (result: Result) => void;
@@ -107,7 +108,8 @@ export class Claim<Result = unknown> implements Entry {
     if (!this.pending) return;
     this.pending = false;
     this.selfWait?.stop();
-    // A worker that gave up was blocked like those that got in, and may be the one that finishes last.
+    // A pool's worker that was refused may be the last to finish and so settle the pool's promise. The backstop
+    // must not take that for the holder going on without the workers that got in.
     if (this.step && !this.hold) this.step.cause = latestCause();
     stopTracking();
   }

@@ -1,3 +1,5 @@
+// The two records that ownership keeps, which refer to each other: flows, and a step for each promise in one.
+//
 // Node has no threads, so locks are owned by flows. A flow is the code that continues after awaiting a lock,
 // with all that it calls. It is stored as the list of the claims under which that code runs.
 
@@ -53,13 +55,13 @@ export class Frame {
     readonly entry: Entry,
     public parent: Flow,
     /** How many more frames may go on top before the finished ones below are swept out. */
-    readonly room: number,
+    readonly untilSweep: number,
   ) {}
 }
 
 export type Flow = Frame | undefined;
 
-const MIN_ROOM = 8;
+const SWEEP_INTERVAL = 8;
 
 /** Unlinks finished entries, for every flow that shares them, and counts the rest. */
 function sweep(top: Frame): number {
@@ -78,8 +80,12 @@ export function livePart(flow: Flow): Flow {
 
 export function withEntry(flow: Flow, entry: Entry): Frame {
   const parent = livePart(flow);
-  const room = !parent ? MIN_ROOM : parent.room > 0 ? parent.room - 1 : MIN_ROOM + sweep(parent);
-  return new Frame(entry, parent, room);
+  const untilSweep = !parent
+    ? SWEEP_INTERVAL
+    : parent.untilSweep > 0
+      ? parent.untilSweep - 1
+      : SWEEP_INTERVAL + sweep(parent);
+  return new Frame(entry, parent, untilSweep);
 }
 
 /** The innermost hold of `flow` on the lock `id`, unless it is over. The flow need not be the holder. */
@@ -105,7 +111,7 @@ export function holdsAnything(flow: Flow): boolean {
 // So each promise has a list of tasks: the work that began inside it, any of which may be what settles it.
 
 /** How likely a task is to settle the promise that it began in. Lower is likelier. */
-export const Rank = {
+export const Tier = {
   /** An `await` or a `then` of the promise's own code. */
   own: 0,
   /** A call that was not subscribed to as it began: a worker, or something that was fired and forgotten. */
@@ -113,12 +119,12 @@ export const Rank = {
   /** What a call left running when it returned, or what a function started before its latest `await`. */
   leftBehind: 2,
 } as const;
-export type Rank = (typeof Rank)[keyof typeof Rank];
+export type Tier = (typeof Tier)[keyof typeof Tier];
 
 /** A position that no step has. */
 export const NOWHERE = 2 ** 30 - 1;
 
-/** The backstop's expectation of how a promise will be settled. */
+/** How a promise must be settled if a guess about it was right. See backstop.ts. */
 export interface Expectation {
   /** The cause of a task that has only just run, and so may be what resolved it with another promise. */
   readonly recentCause?: number;
@@ -148,9 +154,9 @@ export class Step {
   /** The index in the same job of its first subscriber, and of the first step that is surely not inside it. */
   subscribedAt = NOWHERE;
   end = NOWHERE;
-  /** The same, or the end of a promise around it if that comes first. */
+  /** `end`, or that of a promise around it if that comes first. */
   limit = NOWHERE;
-  /** It is the library's own, so its extent is exact and only a subscriber waits for it. */
+  /** It is the library's own, so its `end` is exact, and nothing waits for it unless it has subscribed. */
   sealed = false;
   /** For the promise of a `lock()`: in how many queues it waits to re-enter. */
   queued = 0;
@@ -158,7 +164,8 @@ export class Step {
   /** The promise that it began in. */
   scope: Step | undefined = undefined;
   /** Set while it is one of its scope's tasks. */
-  rank: Rank | undefined = undefined;
+  tier: Tier | undefined = undefined;
+  /** Orders tasks by when they were added to a scope. */
   since = 0;
   previous: Step | undefined = undefined;
   next: Step | undefined = undefined;
@@ -170,10 +177,10 @@ export class Step {
 
   firstTask: Step | undefined = undefined;
   lastTask: Step | undefined = undefined;
-  /** The rank whose tasks were found to have nothing to do but re-enter. */
-  trusted: Rank | undefined = undefined;
+  /** Its tasks of this tier were all found waiting to re-enter, so they may enter one by one without a new search. */
+  trusted: Tier | undefined = undefined;
 
-  /** The number of the latest re-entry that led to it. */
+  /** The number of the latest re-entry whose code led to it. See backstop.ts. */
   cause = 0;
   expectation: Expectation | undefined = undefined;
 
@@ -198,10 +205,10 @@ export class Step {
   }
 
   /** Makes `task` one of its tasks: just before `next`, or last. */
-  addTask(task: Step, rank: Rank, next?: Step): void {
+  addTask(task: Step, tier: Tier, next?: Step): void {
     task.leaveScope();
     task.scope = this;
-    task.rank = rank;
+    task.tier = tier;
     task.since = ++tasksAdded;
     task.next = next;
     task.previous = next ? next.previous : this.lastTask;
@@ -209,18 +216,18 @@ export class Step {
     else this.firstTask = task;
     if (next) next.previous = task;
     else this.lastTask = task;
-    if (this.trusted !== undefined && rank < this.trusted) this.trusted = undefined;
+    if (this.trusted !== undefined && tier < this.trusted) this.trusted = undefined;
   }
 
   /** Stops being a task. `scope` stays, for whatever it leaves behind. */
   leaveScope(): void {
-    if (this.rank === undefined) return;
+    if (this.tier === undefined) return;
     const { previous, next } = this;
     if (previous) previous.next = next;
     else this.scope!.firstTask = next;
     if (next) next.previous = previous;
     else this.scope!.lastTask = previous;
-    this.rank = this.previous = this.next = undefined;
+    this.tier = this.previous = this.next = undefined;
   }
 
   /** The nearest enclosing promise that is still pending. */
@@ -231,6 +238,6 @@ export class Step {
   }
 }
 
-export function worse(a: Rank, b: Rank): Rank {
+export function worse(a: Tier, b: Tier): Tier {
   return a > b ? a : b;
 }

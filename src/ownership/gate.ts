@@ -7,16 +7,16 @@ import { expectConfirmation } from './backstop.js';
 import { Claim } from './claim.js';
 import type { Flow, Frame, Holder, Holding, Step } from './flow.js';
 import { countObservers } from './tracking.js';
-import { holdersOf } from './vouching.js';
+import { holdersOf } from './overrides.js';
 
-/** How long a call that is probably awaited waits for its rivals to finish, which would make that certain. */
-const PATIENCE = 250;
+/** A call that is only probably awaited waits this long for the holder's other work to end, which would prove it. */
+const WAIT_FOR_PROOF = 250;
 
 /** A call that would re-enter. */
 export interface Caller {
   /** Its claim's flow. */
   readonly flow: Flow;
-  /** It does not wait. */
+  /** Its `waitTime` is used up, so it enters at the next review or is refused. */
   readonly overdue: boolean;
 }
 
@@ -38,30 +38,33 @@ const MISTAKE =
   'a call re-entered it, and the holder then went on without waiting for that call. Await the call, or ' +
   'start it with client.detach; if the holder does wait for it, wrap it in client.bind';
 
-interface Ticket<C> {
+/** A caller that waits at the gate. */
+interface Applicant<C> {
   readonly caller: C;
-  readonly line: Line<C>;
+  readonly applicants: Applicants<C>;
   readonly step: Step | undefined;
   readonly holders: Holder[];
   /** How many reviews there had been when it came. */
-  readonly round: number;
-  doubtedSince: number;
-  previous: Ticket<C> | undefined;
-  next: Ticket<C> | undefined;
+  readonly reviewsBefore: number;
+  /** Since when it has seemed to be awaited, without proof. */
+  unprovenSince: number;
+  previous: Applicant<C> | undefined;
+  next: Applicant<C> | undefined;
 }
 
 /** The callers that would re-enter one hold. */
-class Line<C> extends List<Ticket<C>> {
-  /** Where the next search starts: beside the last success, so that no order of entry is quadratic. */
-  resume: Ticket<C> | undefined;
+class Applicants<C> extends List<Applicant<C>> {
+  /** Where the next search starts: beside the last to enter. Starting at the first each time could be quadratic. */
+  resume: Applicant<C> | undefined;
   /** The frames of the hold, which report when their flow has run. */
   readonly frames = new Set<Frame>();
 }
 
 export class Gate<C extends Caller> {
-  private readonly lines = new Map<Holding, Line<C>>();
-  private readonly tickets = new Map<C, Ticket<C>>();
-  private newcomers: C[] = [];
+  private readonly byHold = new Map<Holding, Applicants<C>>();
+  private readonly byCaller = new Map<C, Applicant<C>>();
+  /** Callers that may not wait, and get one review. */
+  private overdue: C[] = [];
   private scheduled = false;
   private reviews = 0;
   private timer: NodeJS.Timeout | undefined;
@@ -69,54 +72,54 @@ export class Gate<C extends Caller> {
   constructor(private readonly keeper: Gatekeeper<C>) {}
 
   join(caller: C, outer: Holding): void {
-    const line = this.lines.get(outer) ?? new Line<C>();
-    this.lines.set(outer, line);
+    const applicants = this.byHold.get(outer) ?? new Applicants<C>();
+    this.byHold.set(outer, applicants);
     const isOuter = (hold: Holding): boolean => hold.find(this.keeper.lockId) === outer;
     const step = Claim.of(caller.flow)?.step;
     const holders = holdersOf(caller.flow, isOuter);
-    const ticket = {
+    const applicant = {
       caller,
-      line,
+      applicants,
       step,
       holders,
-      round: this.reviews,
-      doubtedSince: Infinity,
+      reviewsBefore: this.reviews,
+      unprovenSince: Infinity,
       previous: undefined,
       next: undefined,
     };
     for (let frame = caller.flow; frame; frame = frame.parent) {
       if (!frame.entry.hold || !isOuter(frame.entry.hold)) continue;
       (frame.observers ??= new Set()).add(this.reviewSoon);
-      line.frames.add(frame);
+      applicants.frames.add(frame);
     }
     if (step) step.queued++;
     countObservers(1);
-    line.push(ticket);
-    this.tickets.set(caller, ticket);
-    if (caller.overdue) this.newcomers.push(caller);
+    applicants.push(applicant);
+    this.byCaller.set(caller, applicant);
+    if (caller.overdue) this.overdue.push(caller);
     this.reviewSoon();
   }
 
   leave(caller: C): void {
-    const ticket = this.tickets.get(caller);
-    if (!ticket) return;
-    const { line, step } = ticket;
+    const applicant = this.byCaller.get(caller);
+    if (!applicant) return;
+    const { applicants, step } = applicant;
     if (step) step.queued--;
     countObservers(-1);
-    if (line.resume === ticket) line.resume = ticket.previous;
-    line.remove(ticket);
-    this.tickets.delete(caller);
-    if (this.tickets.size === 0) clearTimeout(this.timer);
+    if (applicants.resume === applicant) applicants.resume = applicant.previous;
+    applicants.remove(applicant);
+    this.byCaller.delete(caller);
+    if (this.byCaller.size === 0) clearTimeout(this.timer);
   }
 
   /** To be called when any hold of the lock has ended. */
   onHoldEnded(): void {
-    for (const [hold, line] of this.lines) {
+    for (const [hold, applicants] of this.byHold) {
       if (hold.state === 'held') continue;
-      this.lines.delete(hold);
-      for (const frame of line.frames) frame.observers!.delete(this.reviewSoon);
-      while (line.first) {
-        const { caller } = line.first;
+      this.byHold.delete(hold);
+      for (const frame of applicants.frames) frame.observers!.delete(this.reviewSoon);
+      while (applicants.first) {
+        const { caller } = applicants.first;
         this.leave(caller);
         this.keeper.sendAway(caller);
       }
@@ -128,63 +131,65 @@ export class Gate<C extends Caller> {
 
   /** Not at once: who waits for what is known only when all pending promise callbacks have run. */
   private readonly reviewSoon = (): void => {
-    if (this.scheduled || !(this.newcomers.length > 0 || this.nextInLine())) return;
+    if (this.scheduled || !(this.overdue.length > 0 || this.firstApplicant())) return;
     this.scheduled = true;
     setImmediate(() => this.review());
   };
 
   /** The first of those who wait for the innermost hold. */
-  private nextInLine(): Ticket<C> | undefined {
+  private firstApplicant(): Applicant<C> | undefined {
     const outer = this.keeper.innermost();
-    return outer && this.lines.get(outer)?.first;
+    return outer && this.byHold.get(outer)?.first;
   }
 
   private review(): void {
     this.scheduled = false;
     this.reviews++;
     this.admitOne();
-    const { newcomers } = this;
-    this.newcomers = [];
-    for (const caller of newcomers) {
-      if (!this.tickets.has(caller)) continue;
+    const { overdue } = this;
+    this.overdue = [];
+    for (const caller of overdue) {
+      if (!this.byCaller.has(caller)) continue;
       this.leave(caller);
       this.keeper.refuse(caller);
     }
   }
 
   private admitOne(): void {
-    const line = this.nextInLine()?.line;
-    if (!line) return;
+    const applicants = this.firstApplicant()?.applicants;
+    if (!applicants) return;
     const outer = this.keeper.innermost()!;
     outer.verify();
     if (outer.state !== 'held') return;
     const search = new Search();
     const time = now();
-    const start = line.resume ?? line.first;
-    let doubtedSince = Infinity;
-    for (let ticket = start; ticket;) {
-      if (this.tryAdmit(ticket, outer, search, time)) return;
-      if (ticket.doubtedSince + PATIENCE > time) doubtedSince = Math.min(doubtedSince, ticket.doubtedSince);
-      ticket = ticket.next ?? line.first;
-      if (ticket === start) break;
+    const start = applicants.resume ?? applicants.first;
+    let unprovenSince = Infinity;
+    for (let applicant = start; applicant;) {
+      if (this.tryAdmit(applicant, outer, search, time)) return;
+      if (applicant.unprovenSince + WAIT_FOR_PROOF > time)
+        unprovenSince = Math.min(unprovenSince, applicant.unprovenSince);
+      applicant = applicant.next ?? applicants.first;
+      if (applicant === start) break;
     }
     clearTimeout(this.timer);
-    if (doubtedSince < Infinity) this.timer = setTimeout(this.reviewSoon, doubtedSince + PATIENCE - time + 1);
+    if (unprovenSince < Infinity)
+      this.timer = setTimeout(this.reviewSoon, unprovenSince + WAIT_FOR_PROOF - time + 1);
   }
 
-  private tryAdmit(ticket: Ticket<C>, outer: Holding, search: Search, time: number): boolean {
-    const { caller, step, holders } = ticket;
-    if (!step || ticket.round === this.reviews) return false;
-    search.doubted = false;
+  private tryAdmit(applicant: Applicant<C>, outer: Holding, search: Search, time: number): boolean {
+    const { caller, step, holders } = applicant;
+    if (!step || applicant.reviewsBefore === this.reviews) return false;
+    search.lackedProof = false;
     let guesses = search.pathTo(holders, step, 'proven');
     const proven = guesses !== undefined;
-    if (!proven && search.doubted) {
-      ticket.doubtedSince = Math.min(ticket.doubtedSince, time);
-      if (caller.overdue || time >= ticket.doubtedSince + PATIENCE)
+    if (!proven && search.lackedProof) {
+      applicant.unprovenSince = Math.min(applicant.unprovenSince, time);
+      if (caller.overdue || time >= applicant.unprovenSince + WAIT_FOR_PROOF)
         guesses = search.pathTo(holders, step, 'likeliest');
     }
     if (!guesses) return false;
-    ticket.line.resume = ticket;
+    applicant.applicants.resume = applicant;
     this.leave(caller);
     const nested = this.keeper.enter(caller, outer);
     // A caller that makes no nested hold keeps nobody else out.

@@ -1,6 +1,6 @@
 // Recognizes `Promise.all`, `race`, `any` and `allSettled`. Each makes a promise and then only subscribes to
 // older ones, wrapping on the way any member that is no native promise.
-import { NOWHERE, Rank, type Step } from './flow.js';
+import { NOWHERE, Tier, type Step } from './flow.js';
 
 /** Where a subscription's source was made in this job: -1 if in an earlier one. */
 function sourceIndex({ source, job }: Step): number {
@@ -35,7 +35,7 @@ function countInside(members: Step[]): number {
   const afterOldOnes = sourceIndex(members[inside - 1]!) < 0;
   const next = members[inside]?.source;
   // A caller's promise is older than any member that this job made, and has no `await` inside it.
-  if (next && (!afterOldOnes || next.sealed || next.lastTask?.rank === Rank.own)) return inside + 1;
+  if (next && (!afterOldOnes || next.sealed || next.lastTask?.tier === Tier.own)) return inside + 1;
   return afterOldOnes && inside > 1 ? inside - 1 : inside;
 }
 

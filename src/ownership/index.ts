@@ -7,4 +7,4 @@ export { Gate, type Gatekeeper } from './gate.js';
 export { holdCount, holdsAwaiting, noteUntoldLoss, unlockOwn } from './owner.js';
 export * from './permit-holders.js';
 export { canTrack, checkCanTrack, currentFlow, startTracking, stopTracking } from './tracking.js';
-export { bind, detach, outsideAnyFlow, runAsHolder } from './vouching.js';
+export { bind, detach, outsideAnyFlow, runAsHolder } from './overrides.js';

@@ -1,5 +1,5 @@
 // Keeps the steps up to date as code runs: who takes a finished continuation's place, and where a holder is.
-import { type Flow, livePart, NOWHERE, Rank, Step, worse } from './flow.js';
+import { type Flow, livePart, NOWHERE, Tier, Step, worse } from './flow.js';
 import { correctAwait, nest } from './nesting.js';
 
 let jobs = 0;
@@ -11,6 +11,7 @@ export class Job {
   readonly id = ++jobs;
   /** Once this is over, nothing that the job does matters. */
   flow: Flow;
+  /** See `Step.cause`. */
   readonly cause: number;
   /** Its last act was to settle an older promise, as a function does when it returns. */
   private returned = false;
@@ -71,9 +72,9 @@ export class Job {
 
   private arrange(): void {
     const { step } = this;
-    if (step.firstTask) adopt(step, made[0]?.source);
+    if (step.firstTask) onResolvedWithPromise(step, made[0]?.source);
     if (made.length > 0) nest(made, step);
-    // Otherwise it was resolved with a promise, and what it made stays inside it.
+    // A step that ran and is still pending was resolved with a promise, and what it made stays inside it.
     if (step.settled) {
       this.moveHolder();
       this.replaceStep();
@@ -101,37 +102,37 @@ export class Job {
     holder.at = next?.holder ? undefined : next;
     if (holder.at) holder.at.holder = holder;
     for (let task = this.step.firstTask; task; task = task.next) {
-      if (task.rank === Rank.own) task.author = holder;
+      if (task.tier === Tier.own) task.author = holder;
     }
   }
 
   /** The tasks of a continuation that has run take its place. Only the last one can be an `await`. */
   private replaceStep(): void {
     const { step } = this;
-    const { scope, rank } = step;
-    if (!scope || rank === undefined) return;
+    const { scope, tier } = step;
+    if (!scope || tier === undefined) return;
     const last = this.lastContinuation();
     if (step.firstTask !== step.lastTask && step.firstTask!.subscribers?.[0] !== last)
       scope.trusted = undefined;
     for (let task = step.firstTask; task; task = step.firstTask) {
-      const continues = task.rank !== Rank.own || leadsTo(task, last);
-      scope.addTask(task, continues ? worse(task.rank!, rank) : Rank.leftBehind, step);
+      const continues = task.tier !== Tier.own || leadsTo(task, last);
+      scope.addTask(task, continues ? worse(task.tier!, tier) : Tier.leftBehind, step);
     }
   }
 }
 
 /** `step` has been resolved with another promise, so nothing else that it started will settle it. */
-function adopt(step: Step, returned: Step | undefined): void {
-  // A call that returned a promise at once has no `await`, so the one that its bracket took is its caller's.
+function onResolvedWithPromise(step: Step, returned: Step | undefined): void {
+  // A call that returned a promise at once has no `await`, so the last one in its bracket is its caller's.
   const last = step.lastTask!;
-  if (step.rank !== undefined && !step.isContinuation && last.rank === Rank.own && last.job === step.job) {
-    step.scope!.addTask(last, step.rank, step.next);
+  if (step.tier !== undefined && !step.isContinuation && last.tier === Tier.own && last.job === step.job) {
+    step.scope!.addTask(last, step.tier, step.next);
   }
   // In `return work()` nothing closed the call's bracket, and all that came after it was in fact inside.
   if (returned?.scope === step && !returned.isContinuation && !returned.ran) {
-    while (returned.next) returned.addTask(returned.next, returned.next.rank!);
+    while (returned.next) returned.addTask(returned.next, returned.next.tier!);
   }
-  for (let task = step.firstTask; task; task = task.next) task.rank = Rank.leftBehind;
+  for (let task = step.firstTask; task; task = task.next) task.tier = Tier.leftBehind;
 }
 
 function leadsTo(task: Step | undefined, last: Step | undefined): boolean {
@@ -145,12 +146,12 @@ function leadsTo(task: Step | undefined, last: Step | undefined): boolean {
  */
 export function handUp(settled: Step, lastAwait?: Step): void {
   const heir = settled.sealed ? undefined : settled.pendingScope();
-  const { rank } = settled;
-  const keepSince = rank !== undefined ? 0 : lastAwait?.scope === settled ? lastAwait.since : Infinity;
-  const place = rank !== undefined && heir === settled.scope ? settled : undefined;
+  const { tier } = settled;
+  const keepSince = tier !== undefined ? 0 : lastAwait?.scope === settled ? lastAwait.since : Infinity;
+  const place = tier !== undefined && heir === settled.scope ? settled : undefined;
   for (let task = settled.firstTask; task; task = settled.firstTask) {
     if (!heir || task.settled || task.since < keepSince) task.leaveScope();
-    else heir.addTask(task, rank === undefined ? Rank.leftBehind : worse(task.rank!, rank), place);
+    else heir.addTask(task, tier === undefined ? Tier.leftBehind : worse(task.tier!, tier), place);
   }
   settled.leaveScope();
   settled.scope = heir;

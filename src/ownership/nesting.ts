@@ -7,7 +7,7 @@
 //
 // A bracket that is never closed ends with the first continuation inside it, as an async function would.
 import { markMembers } from './groups.js';
-import { NOWHERE, Rank, type Step } from './flow.js';
+import { NOWHERE, Tier, type Step } from './flow.js';
 
 /** `await thenable` looks like `ownPromise.then().then()` until the thenable is called. See `correctAwait`. */
 function mayAwaitThenable({ source }: Step): boolean {
@@ -19,8 +19,8 @@ function close(scope: Step): Step {
   const outer = scope.scope!;
   if (scope.sealed || !scope.firstTask) return outer;
   // A call that returned at once has only started what is inside it.
-  if (scope.settled) while (scope.firstTask) outer.addTask(scope.firstTask, Rank.leftBehind);
-  else if (!scope.subscribers) outer.addTask(scope, Rank.loose);
+  if (scope.settled) while (scope.firstTask) outer.addTask(scope.firstTask, Tier.leftBehind);
+  else if (!scope.subscribers) outer.addTask(scope, Tier.loose);
   return outer;
 }
 
@@ -33,7 +33,7 @@ export function nest(steps: Step[], outermost: Step): void {
     while (open.limit <= at) open = close(open);
     if (step.isContinuation) {
       step.chained = step.end !== NOWHERE;
-      open.addTask(step, Rank.own);
+      open.addTask(step, Tier.own);
       const isUnclosed = open !== outermost && open.end === NOWHERE;
       if (isUnclosed && !step.chained && !mayAwaitThenable(step)) open = close(open);
       continue;
@@ -60,10 +60,10 @@ export function correctAwait(wrapper: Step): void {
   wrapper.leaveScope();
   wrapper.isContinuation = false;
   if (!continuation || caller.job !== wrapper.job) return;
-  const { scope, rank } = continuation;
-  if (!caller.subscribers && !caller.sealed && scope && scope !== caller && rank !== undefined) {
-    scope.addTask(caller, rank === Rank.own ? Rank.loose : rank, continuation);
+  const { scope, tier } = continuation;
+  if (!caller.subscribers && !caller.sealed && scope && scope !== caller && tier !== undefined) {
+    scope.addTask(caller, tier === Tier.own ? Tier.loose : tier, continuation);
   }
   continuation.author = undefined;
-  caller.addTask(continuation, Rank.own);
+  caller.addTask(continuation, Tier.own);
 }

@@ -5,7 +5,7 @@ import { type Certainty, type Guess, Search } from './awaited.js';
 import { Claim } from './claim.js';
 import type { Flow, Holder, Holding, LockRef } from './flow.js';
 import { currentFlow, currentJob, NativePromise, stepOf } from './tracking.js';
-import { holdersOf } from './vouching.js';
+import { holdersOf } from './overrides.js';
 
 /** Whether the running code is a holder's own, or a `then` callback that it wrote. */
 function isOwnCode(holder: Holder | undefined): boolean {
@@ -13,7 +13,7 @@ function isOwnCode(holder: Holder | undefined): boolean {
   return holder !== undefined && (holder.at === step || step.author === holder);
 }
 
-function speaksFor(hold: Holding, certainty: Certainty): boolean {
+function actsForHolder(hold: Holding, certainty: Certainty): boolean {
   const holders = holdersOf(currentFlow(), (other) => other === hold);
   return holders.some(isOwnCode) || new Search().pathTo(holders, currentJob()!.step, certainty) !== undefined;
 }
@@ -26,13 +26,13 @@ export function holdCount(lock: LockRef): number {
     const hold = whole?.find(lock.id);
     hold?.verify();
     if (hold?.state !== 'held') continue;
-    if (holds.size === 0 && !speaksFor(whole!, 'plausible')) return 0;
+    if (holds.size === 0 && !actsForHolder(whole!, 'plausible')) return 0;
     holds.add(hold);
   }
   return holds.size;
 }
 
-/** The locks whose hold was lost where no flow remembers it. The next refused `unlock()` tells of that. */
+/** Locks whose hold ended while its flow was no longer followed. The next refused `unlock()` reports the loss. */
 const untoldLosses = new WeakSet<LockRef>();
 
 /** A hold has ended without a release, and its flow is no longer followed. */
@@ -68,12 +68,12 @@ export function unlockOwn(lock: LockRef): Promise<void> {
     // An `unlock()` in the `finally` of a failed re-entry is not meant for the hold around it.
     if (wasRefused && !(isHolder && entry instanceof Claim && entry.lock === lock)) break;
     if (isHolder) return release(lock, hold);
-    return speaksFor(hold, 'own') ? release(lock, hold) : unlockIfAwaited(currentFlow(), lock, hold);
+    return actsForHolder(hold, 'own') ? release(lock, hold) : unlockIfAwaited(currentFlow(), lock, hold);
   }
   return refusal(lock);
 }
 
-/** A function that returns a promise subscribes to it a moment later, so look again when all have. */
+/** A function that returns a promise subscribes to it a moment later, so search again after all pending callbacks. */
 function unlockIfAwaited(flow: Flow, lock: LockRef, hold: Holding): Promise<void> {
   const holders = holdersOf(flow, (other) => other === hold);
   const promise = new NativePromise<void>((resolve) =>

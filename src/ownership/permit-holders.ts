@@ -1,5 +1,6 @@
 // Which permits the calling code runs under. Permits have no owner and are never re-entered, so this only decides
-// who may go out of turn, or on through a close. Unlike locks, they also work where there are no promise hooks.
+// who may overtake other waiters, or acquire while the client closes.
+// Unlike locks, they also work where there are no promise hooks.
 import { type Entry, type Holding, withEntry } from './flow.js';
 import { canTrack, currentFlow, mark, runIn, startTracking, stopTracking } from './tracking.js';
 

@@ -8,14 +8,14 @@ import { handUp, Job } from './job.js';
 
 const STEP = Symbol('latchwork.step');
 const MARK = Symbol('latchwork.mark');
-const TURN = Symbol('latchwork.turn');
+const MARKED_IN = Symbol('latchwork.markedIn');
 
 interface Tracked extends Promise<unknown> {
   [STEP]?: Step;
   /** Whoever continues from this promise has made this claim. */
   [MARK]?: Entry;
-  /** The only turn in which a derived promise passes its mark on. */
-  [TURN]?: number;
+  /** `lock().catch(f)` passes the mark on, but only within this `syncRun`: a later awaiter is no holder. */
+  [MARKED_IN]?: number;
 }
 
 const resolved = (async () => {})();
@@ -24,21 +24,22 @@ export const NativePromise = resolved.constructor as PromiseConstructor;
 
 let current: Flow;
 let job: Job | undefined;
-/** Counts the runs of code between which the flow may change. */
-let turn = 0;
-let turnWillEnd = false;
+/** Numbers each synchronous run of code, under a lock or not. */
+let syncRun = 0;
+let advanceScheduled = false;
 let observed = 0;
 let users = 0;
 let stopHooks: (() => void) | undefined;
 let hasHooks: boolean | undefined;
 let stopScheduled = false;
 
-/** Hears of the jobs that a re-entry has led to. */
+/** The backstop's listeners for jobs that a re-entry has led to. It sets them, since it imports this file. */
 export const causedJobs: { begin?: (job: Job) => void; end?: (job: Job) => void } = {};
 
 function onInit(promise: Tracked, parent: Tracked | undefined): void {
   const claim = parent?.[MARK];
-  if (claim !== undefined && (parent![TURN] ?? turn) === turn) return continueClaim(promise, parent!, claim);
+  if (claim !== undefined && (parent![MARKED_IN] ?? syncRun) === syncRun)
+    return continueClaim(promise, parent!, claim);
   if (livePart(current) !== undefined)
     promise[STEP] = job!.add(current, parent !== undefined, parent?.[STEP]);
 }
@@ -49,22 +50,22 @@ function continueClaim(promise: Tracked, parent: Tracked, claim: Entry): void {
   step.startsHolder = true;
   promise[STEP] = step;
   promise[MARK] = claim;
-  promise[TURN] = turn;
-  // Only promise callbacks count turns, so make sure that one runs before the next timer or I/O callback.
-  if (turnWillEnd) return;
-  turnWillEnd = true;
+  promise[MARKED_IN] = syncRun;
+  // Only promise callbacks advance `syncRun`, so make sure that one runs before the next timer or I/O callback.
+  if (advanceScheduled) return;
+  advanceScheduled = true;
   const previous = current;
   current = undefined;
-  void resolved.then(endTurn);
+  void resolved.then(onAdvanced);
   current = previous;
 }
 
-function endTurn(): void {
-  turnWillEnd = false;
+function onAdvanced(): void {
+  advanceScheduled = false;
 }
 
 function onBefore(promise: Tracked): void {
-  turn++;
+  syncRun++;
   const step = promise[STEP];
   if (step === undefined || livePart(step.flow) === undefined) return;
   current = step.flow;
@@ -73,7 +74,7 @@ function onBefore(promise: Tracked): void {
 }
 
 function onAfter(): void {
-  turn++;
+  syncRun++;
   if (job !== undefined) endJob();
 }
 
@@ -90,7 +91,7 @@ function onSettled(promise: Tracked): void {
   const step = promise[STEP];
   if (step !== undefined) {
     step.settled = true;
-    // The flow goes too, or a loop's claims would form a chain.
+    // Its flow too: a loop that locks again and again would otherwise keep all its earlier claims in memory.
     step.subscribers = step.flow = undefined;
     step.expectation?.onSettled(step, job?.cause ?? 0);
     if (job !== undefined && job.cause > step.cause) step.cause = job.cause;
@@ -126,12 +127,12 @@ export function runIn<T>(flow: Flow, fn: () => T): T {
   if (ownJob) job = new Job(new Step(flow, false));
   else if (flow && !livePart(job!.flow)) job!.flow = flow;
   current = flow;
-  // A turn of its own, or a chain derived outside would admit `fn`, and the other way round.
-  turn++;
+  // A number of its own, so that `fn` and its caller do not become holders through each other's `lock().catch(f)`.
+  syncRun++;
   try {
     return fn();
   } finally {
-    turn++;
+    syncRun++;
     if (ownJob) endJob();
     current = previous;
   }

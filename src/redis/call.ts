@@ -1,5 +1,7 @@
-import type { Linked } from '../util/containers.js';
+import { RedisUnavailableError } from '../errors.js';
+import { type Linked, List } from '../util/containers.js';
 import { noop } from '../util/noop.js';
+import { clearInterval, now, setInterval } from '../util/time.js';
 import type { Operation } from './scripts/script.js';
 
 /** A request under way. It settles later than the code that made it, and at most once. */
@@ -44,7 +46,7 @@ export class Call<Reply = unknown> implements Exchange<Reply>, Linked<Call> {
   private onError: (error: Error) => void = noop;
 
   constructor(
-    private readonly pending: { remove(call: Call): void },
+    private readonly pending: PendingCalls,
     readonly operation: Operation,
     readonly objectName: string,
     readonly keys: readonly string[],
@@ -72,5 +74,49 @@ export class Call<Reply = unknown> implements Exchange<Reply>, Linked<Call> {
     if (this.done) return;
     this.cancel();
     this.onError(error);
+  }
+}
+
+const TICK = 25;
+
+/**
+ * Every call that has not settled. Rejects each once its time is up, and until then keeps the process alive. A call
+ * with no limit is the watchdog's, for which nobody waits.
+ */
+export class PendingCalls extends List<Call> {
+  /** Stands still while the event loop is blocked, so that our own pause is not taken for an outage. */
+  private clock = 0;
+  private ticker: NodeJS.Timeout | undefined;
+
+  add(call: Call, timeout: number): void {
+    call.expiresAt = this.clock + timeout + TICK;
+    this.push(call);
+    if (timeout < Infinity) this.ticker ??= this.startClock();
+  }
+
+  private startClock(): NodeJS.Timeout {
+    let lastTickAt = now();
+    return setInterval(() => {
+      const time = now();
+      this.clock += Math.min(time - lastTickAt, 4 * TICK);
+      lastTickAt = time;
+      this.expire();
+    }, TICK);
+  }
+
+  private expire(): void {
+    const expired: Call[] = [];
+    for (let call = this.first; call; call = call.next) {
+      if (call.expiresAt + call.extraTime <= this.clock) expired.push(call);
+    }
+    for (const call of expired) call.reject(new RedisUnavailableError(call.objectName, call.fault));
+    let limited = this.first;
+    while (limited?.expiresAt === Infinity) limited = limited.next;
+    if (!limited) this.stop();
+  }
+
+  stop(): void {
+    clearInterval(this.ticker);
+    this.ticker = undefined;
   }
 }

@@ -16,7 +16,7 @@ import type { Primary } from './topology/primary.js';
 import { type Replication, WAIT_TIMEOUT } from './topology/replication.js';
 import type { VoidKeys } from './void-keys.js';
 
-/** How often a call that has already run is sent during a pause, which keeps its receipt from expiring. */
+/** While writes are paused, a call that has run unconfirmed is still resent this often, to renew its receipt. */
 const REFRESH_INTERVAL = 2000;
 /** Time spent behind another call's WAIT, and then in its own, is no outage for a call. */
 const WAIT_ALLOWANCE = 2 * WAIT_TIMEOUT;
@@ -146,7 +146,7 @@ export class Pipeline {
     const single = calls.length === 1;
     const { program } = single ? operation : operation.script;
     const loaded = this.loaded.has(program);
-    // Behind a proxy some servers would lack it, and a call that is resent after NOSCRIPT loses its place.
+    // Behind a proxy the source is always sent: some servers would lack it, and NOSCRIPT would reorder calls.
     if (!loaded && this.link.routing !== 'proxy') {
       this.loaded.add(program);
       // Through a proxy that keeps the socket open, NOSCRIPT is the first sign of a restart.

@@ -34,7 +34,7 @@ export interface Target {
   /** The template's own `keyPrefix`. */
   readonly keyPrefix: string;
   readonly db: number;
-  /** Neither Sentinel nor Cluster vouches for it, so it may be a proxy. */
+  /** An address that came from neither Sentinel nor Cluster, and so may be a proxy's. */
   readonly plainAddress?: ConnectionOptions;
 }
 

@@ -4,11 +4,10 @@ import { noop } from '../util/noop.js';
 import { nextTick } from '../util/time.js';
 import { Batching } from './batching.js';
 import { CallQueue } from './call-queue.js';
-import { Call } from './call.js';
+import { Call, PendingCalls } from './call.js';
 import type { Connection } from './connection/connection.js';
 import { Dialer } from './connection/dialer.js';
 import { isPassing, LastingFault, NOT_A_CLUSTER, Pause, refusesWrites } from './faults.js';
-import { PendingCalls } from './pending-calls.js';
 import type { PipelineSettings } from './pipeline.js';
 import { Retries } from './retries.js';
 import { Survey } from './routing/survey.js';
@@ -42,7 +41,7 @@ export class Transport {
   /** Equal for two clients that were given the same servers and database. */
   readonly serverId: string;
   readonly clustered: boolean;
-  /** ioredis's and then ours. */
+  /** The template's `keyPrefix`, followed by the client's. */
   readonly keyPrefix: string;
   readonly dialer: Dialer;
   /** A connection ended, so anything may have happened to the keys. */
@@ -88,16 +87,16 @@ export class Transport {
     topology.onChange = () => this.followPrimaries();
   }
 
-  /** The first key decides the primary. `patience` is how long the call rides out an outage. */
+  /** The first key decides the primary. `timeout` is how long the call rides out an outage. */
   run<Reply = number>(
     operation: Operation,
     objectName: string,
     keys: readonly string[],
     args: readonly string[],
-    patience: number = this.settings.outageTimeout,
+    timeout: number = this.settings.outageTimeout,
   ): Call<Reply> {
     const call = new Call<Reply>(this.pending, operation, objectName, keys, args);
-    this.pending.add(call, patience);
+    this.pending.add(call, timeout);
     if (this.closed) nextTick(() => call.reject(new ClientClosedError(objectName)));
     else this.dispatch(call);
     return call;
@@ -183,7 +182,7 @@ export class Transport {
     call.asking = false;
     if (fault.message.includes('WRONGTYPE')) return call.reject(new KeyConflictError(call.objectName));
     if (code === 'NOSCRIPT' || code === 'UNFINISHED') return this.dispatch(call);
-    // One forbidden key fails the whole batch.
+    // One forbidden key fails the whole batch, so each call goes alone to find out whose it was.
     if (code === 'NOPERM' && !call.unbatched) return this.dispatchUnbatched(call);
     if (call.slot < 0 && /CROSSSLOT|same slot/.test(fault.message)) {
       this.pipelineSettings.batching.bySlot = true;

@@ -9,7 +9,7 @@ const VOID_TTL = 120_000;
 const SET_VOID_KEYS = `for at = 2, #KEYS do redis.call('set', KEYS[at], '1', 'px', '${VOID_TTL}') end return 1`;
 
 /** The batches for one key that got no answer from Redis, and may yet run. */
-interface Doubt {
+interface Unanswered {
   readonly voidKeys: Set<string>;
   readonly since: number;
   fault: Error;
@@ -22,30 +22,30 @@ interface Doubt {
  */
 export class VoidKeys {
   /** By routing key, oldest first. */
-  private readonly doubts = new Map<string, Doubt>();
+  private readonly unanswered = new Map<string, Unanswered>();
 
   constructor(private readonly keyPrefix: string) {}
 
   add(calls: readonly Call[], voidKey: string, fault: Error): void {
     const time = now();
-    for (const [key, { since }] of this.doubts) {
+    for (const [key, { since }] of this.unanswered) {
       if (time - since < VOID_TTL) break;
-      this.doubts.delete(key);
+      this.unanswered.delete(key);
     }
     for (const call of calls) {
       const key = routingKeyOf(call, this.keyPrefix);
-      const voidKeys = new Set(this.doubts.get(key)?.voidKeys).add(voidKey);
-      this.doubts.delete(key);
-      this.doubts.set(key, { voidKeys, since: time, fault, setting: false });
+      const voidKeys = new Set(this.unanswered.get(key)?.voidKeys).add(voidKey);
+      this.unanswered.delete(key);
+      this.unanswered.set(key, { voidKeys, since: time, fault, setting: false });
     }
   }
 
   /** For a new connection to the very server that the batches were sent to. */
   async setAll(connection: Connection): Promise<void> {
-    const all = new Set([...this.doubts.values()].flatMap(({ voidKeys }) => [...voidKeys]));
+    const all = new Set([...this.unanswered.values()].flatMap(({ voidKeys }) => [...voidKeys]));
     const setting = [...all].map((key) => connection.send('set', [key, '1', 'px', String(VOID_TTL)]));
     await Promise.all(setting.map((reply) => reply.catch(ignoreLasting)));
-    this.doubts.clear();
+    this.unanswered.clear();
   }
 
   /**
@@ -53,18 +53,18 @@ export class VoidKeys {
    * takes them to the right server behind a proxy. One key at a time, so that a dead server holds back only its own.
    */
   holdBack(call: Call, connection: Connection): Error | undefined {
-    if (this.doubts.size === 0) return undefined;
+    if (this.unanswered.size === 0) return undefined;
     const key = routingKeyOf(call, this.keyPrefix);
-    const doubt = this.doubts.get(key);
-    if (!doubt || doubt.setting) return doubt?.fault;
-    doubt.setting = true;
+    const batches = this.unanswered.get(key);
+    if (!batches || batches.setting) return batches?.fault;
+    batches.setting = true;
     connection
-      .send('eval', [SET_VOID_KEYS, String(1 + doubt.voidKeys.size), key, ...doubt.voidKeys])
+      .send('eval', [SET_VOID_KEYS, String(1 + batches.voidKeys.size), key, ...batches.voidKeys])
       .catch(ignoreLasting)
       .then(
-        () => this.doubts.get(key) === doubt && this.doubts.delete(key),
-        (fault: Error) => Object.assign(doubt, { fault: withoutCommand(fault), setting: false }),
+        () => this.unanswered.get(key) === batches && this.unanswered.delete(key),
+        (fault: Error) => Object.assign(batches, { fault: withoutCommand(fault), setting: false }),
       );
-    return doubt.fault;
+    return batches.fault;
   }
 }

@@ -8,10 +8,10 @@ export function captureContext(): Context {
   return new AsyncResource('Latchwork');
 }
 
-/** Nobody's: the context in which the library was loaded. */
+/** The context in which the library was loaded, which belongs to no caller. */
 export const BACKGROUND = captureContext();
 
-/** `fn`, made to run in nobody's context, as does all that it starts. */
+/** `fn`, made to run in `BACKGROUND`, as does all that it starts. */
 export function inBackground<Args extends unknown[], Result>(
   fn: (...args: Args) => Result,
 ): (...args: Args) => Result {

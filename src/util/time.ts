@@ -1,5 +1,5 @@
 // The library's only source of time. The functions are taken as it loads, so that an application's fake timers stop
-// neither renewals nor deadlines. Timers and ticks serve many callers, so they start in nobody's context.
+// neither renewals nor deadlines. Timers and ticks serve many callers, so they start in no caller's context.
 import { performance } from 'node:perf_hooks';
 import process from 'node:process';
 import timers from 'node:timers';

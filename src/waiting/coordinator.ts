@@ -134,7 +134,7 @@ export class Coordinator implements GrantListener {
     return (this.shared.get(id) ?? this.grants.of(id)) !== undefined;
   }
 
-  /** Not those that wait to re-enter. */
+  /** Every waiter in a queue, except those that wait to re-enter. */
   allWaiters(): Waiter[] {
     const all: Waiter[] = [];
     for (const queue of this.allQueues()) queue.addWaitersTo(all);
@@ -147,7 +147,7 @@ export class Coordinator implements GrantListener {
     for (const grant of this.grants.of(id) ?? []) grant.handOverUntil = 0;
   }
 
-  /** Rejects all other waiters, and from now on new ones. */
+  /** Rejects every waiter that `admits` does not cover, now and from now on. */
   admitOnly(admits: 'holders' | 'nobody'): void {
     this.admits = admits;
     const reasonFor = ({ target, isHolder }: Waiter<Composite> | Waiter): Error | undefined =>
@@ -199,7 +199,7 @@ export class Coordinator implements GrantListener {
     }
   }
 
-  /** A shared lock may be taken under the flow's exclusive hold on it, but only if that holder waits for it. */
+  /** A writer may take the read lock too. That follows the rule for re-entry, so it goes through the writer's gate. */
   private enqueue(waiter: Waiter): void {
     const target = waiter.target as LeasedPrimitive;
     for (const id of target.traits.ownership === 'shared' ? target.blockedBy : []) {

@@ -58,7 +58,7 @@ export class CountingQueue extends HandOverQueue {
   }
 
   protected override onGrant(intent: Intent, hold: GrantHold | true, reply: number, waiter: Waiter): void {
-    // A grant out of turn opens no hand-over window, or callers that nest could keep the permits among themselves.
+    // A nested caller overtakes others, so it opens no hand-over window: such callers could keep the permits for ever.
     super.onGrant(isNested(waiter) ? 'keep' : intent, hold, reply, waiter);
     const next = this.waiters.first;
     if (!next || next.request) return;
@@ -104,7 +104,7 @@ export class CountingQueue extends HandOverQueue {
     if (permits === 0 || isNested(waiter)) return true;
     let ahead = this.waiters.first!;
     while (ahead.target.permits > Math.max(this.reach, permits)) ahead = ahead.next!;
-    // One that will not wait may try its luck, but not at the cost of a waiter for more permits.
+    // A caller that will not wait may ask at once, unless that could take permits from a waiter for more of them.
     return ahead === waiter || (waiter.overdue && ahead.target.permits <= permits);
   }
 

@@ -20,7 +20,7 @@ export class ExclusiveQueue extends HandOverQueue {
   }
 
   override withdraw(waiter: Waiter): void {
-    // A quiet release woke no other client, since this attempt was to follow. Leaving wakes them.
+    // The release before this attempt woke no other client, since the attempt was to take over. `leave` wakes them.
     if (waiter.intent === 'keep' && waiter.request?.sentAt === 0 && waiter.next) {
       waiter.target.leave(waiter.owner, this.waitingSince);
     }

@@ -32,7 +32,7 @@ export abstract class HandOverQueue extends Queue {
     this.handOverUntil = 0;
   }
 
-  /** Gives the grant of a hold that has ended to the next waiter, if that needs no word with Redis. */
+  /** Gives the grant of a hold that has ended to the next waiter, if that needs no call to Redis. */
   passOn({ grant, renewUntil }: GrantHold): boolean {
     const primitive = grant.primitive as LeasedPrimitive;
     if (primitive.traits.handOver !== 'local' || renewUntil !== Infinity) return false;
@@ -45,7 +45,7 @@ export abstract class HandOverQueue extends Queue {
     if (successor.terms.leaseTime !== undefined || successor.terms.maxHoldTime !== Infinity) return false;
     const hold = grant.addHold(successor.terms, time);
     this.remove(successor);
-    // Waiters that joined during the release expected it to be free.
+    // Waiters that joined during the release set no alarm, since they expected the name to be free.
     const wasBusy = this.busy;
     this.busy = true;
     if (!wasBusy && this.waiters.first) this.wakeups.sleep(SHORT_HOLD);

@@ -33,7 +33,7 @@ export class PacedQueue extends HandOverQueue {
     if (this.waiters.first && !this.waiters.first.request) this.wake();
   }
 
-  /** A grant says nothing about the room for those behind it. */
+  /** After a grant there may be permits for the next waiters too, so only a refusal times them out. */
   protected override dismissOverdue(): void {
     if (this.busy) super.dismissOverdue();
   }

@@ -38,7 +38,7 @@ export interface Attempt {
   readonly intent: Intent;
   readonly flow: Flow;
   readonly terms: Terms;
-  /** A caller that already holds a lock waits for this attempt: its own, or one that is ahead of it. */
+  /** Its caller, or one queued behind it, holds a lock already. A reservation must not hold it back. */
   readonly forHolder: boolean;
   /** Since when its queue has waited in Redis. It stays the same until a grant or `leave`. */
   readonly waitingSince: number;

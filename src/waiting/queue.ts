@@ -34,7 +34,7 @@ export abstract class Queue implements WaiterQueue, Sleeper {
   protected notedInRedis = false;
   /** A wake-up has come, and has not been acted on. */
   protected woken = false;
-  /** Overdue waiters, which share the answer to another's attempt. */
+  /** Waiters with no time left, which learn from another's attempt whether the target is busy. */
   private overdue: Waiter[] | undefined;
   protected waitingSince = 0;
   private askedAt = 0;
@@ -132,7 +132,7 @@ export abstract class Queue implements WaiterQueue, Sleeper {
     else (this.overdue ??= []).push(waiter);
   }
 
-  /** The target has turned out to be taken. */
+  /** The target has turned out to be taken, so the waiters with no time left time out. */
   protected dismissOverdue(): void {
     const { overdue } = this;
     if (!overdue) return;

@@ -8,7 +8,7 @@ import type { Waiter, WaiterQueue } from './waiter.js';
 export interface Requeue {
   /** Its flow no longer has the hold that it would have re-entered. */
   afresh(waiter: Waiter): void;
-  /** It wants another lock, which this grant would keep from anyone but its holder. */
+  /** It wants the read side of a write lock, and the writer is waiting for it. */
   asHolder(waiter: Waiter): void;
 }
 

@@ -42,7 +42,7 @@ export async function stopServices(services: Services, grace: number): Promise<v
     grant.lose('the client was closed', new ClientClosedError(grant.primitive.name));
   }
   grants.formerHolders.clear();
-  // Lets it withdraw what it has told other processes.
+  // The observer deletes the records of holds and waits that it has published in Redis.
   coordinator.observer?.ring();
   await waitWhile(() => store.transport.progressing, ANSWER_TIME);
   subscriber.close();

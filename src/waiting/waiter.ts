@@ -37,7 +37,7 @@ export class Waiter<T extends Target = Primitive>
 {
   readonly startedAt = now();
   queue: WaiterQueue<T> | undefined;
-  /** Its attempt, while one is out. The next five describe that attempt. */
+  /** Its attempt, while one is out. The next five fields are described in `Attempt`. */
   request: Exchange | undefined;
   owner = '';
   lease = 0;

@@ -25,7 +25,7 @@ const RESERVING = luaPart(reserve, RESERVATIONS, PUBLISH);
 const RESERVE = lockScript.operation('reserve', RESERVING);
 const UNRESERVE = lockScript.operation('unreserve', RESERVING);
 
-/** A reservation that came later than this would be out of date. */
+/** A reservation is not resent after this long, since its caller has probably moved on. */
 const RESERVE_TIMEOUT = 200;
 
 /** A lock that is a hash from owner to hold count, on one server. */

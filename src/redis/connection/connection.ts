@@ -39,7 +39,7 @@ const SINGLE_LIFE = {
   himportFieldsets: undefined,
 } as const;
 
-/** It stands for the proxy's own reply. */
+/** The error that a proxy should give. Some would hang up instead, so the command is not sent. */
 function refusal(command: string): Error {
   const message = `${command.toUpperCase()} is not supported behind a proxy that spreads keys over servers`;
   return Object.assign(new Error(message), { name: 'ReplyError' });

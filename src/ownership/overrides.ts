@@ -1,8 +1,8 @@
-// The calls by which an application says who waits for what.
+// `bind`, `run` and `detach`: how an application says who waits for what, where the hooks cannot tell.
 import { type Entry, type Flow, type Holder, type Holding, livePart, withEntry } from './flow.js';
 import { canTrack, currentFlow, currentJob, mark, runIn, stepOf } from './tracking.js';
 
-/** The entry of `client.bind`. It speaks for every hold below it. */
+/** The entry of `client.bind`. Its function counts as the holder of every hold that it was bound under. */
 class Binding implements Entry {
   readonly hold = undefined;
 
@@ -17,7 +17,7 @@ class Binding implements Entry {
 export const DETACHED: Entry = { hold: undefined, over: false };
 
 /** Runs `fn` as a holder, which then waits for the promise that `fn` returns, or else for its last `then`. */
-function vouch<T>(flow: Flow, entry: Entry, fn: () => T): T {
+function callAsHolder<T>(flow: Flow, entry: Entry, fn: () => T): T {
   if (!canTrack()) return fn();
   const frame = withEntry(flow, entry);
   return runIn(frame, () => {
@@ -43,7 +43,7 @@ export function runAsHolder<T>(hold: Holding, fn: () => T): T {
       return hold.over;
     },
   };
-  return vouch(currentFlow(), entry, fn);
+  return callAsHolder(currentFlow(), entry, fn);
 }
 
 /** Ties `fn` to the present flow, whose holders are taken to wait for it. */
@@ -54,7 +54,7 @@ export function bind<This, Args extends unknown[], Result>(
   const binding = new Binding(flow);
   return function (...args) {
     const call = (): Result => fn.apply(this, args);
-    return binding.over ? runIn(undefined, call) : vouch(flow, binding, call);
+    return binding.over ? runIn(undefined, call) : callAsHolder(flow, binding, call);
   };
 }
 
@@ -70,7 +70,7 @@ export function outsideAnyFlow<T>(fn: () => T): T {
   return runIn(undefined, fn);
 }
 
-/** The code that may speak for a hold in `flow`: whoever took it, and `run` and `bind` calls inside it. */
+/** The code that counts as the holder of a hold in `flow`: whoever took it, and `run` and `bind` calls inside it. */
 export function holdersOf(flow: Flow, isMeant: (hold: Holding) => boolean): Holder[] {
   const holders: Holder[] = [];
   let count = 0;
