@@ -4,6 +4,13 @@ import { defineConfig } from 'vitest/config';
 const TWO_BUILDS = 'test/compatibility/{mixed-pods,stored-data}.test.ts';
 
 export default defineConfig({
+  // For the few tests that import a source file.
+  plugins: [
+    {
+      name: 'lua',
+      transform: (text, id) => (id.endsWith('.lua') ? `export default ${JSON.stringify(text)}` : undefined),
+    },
+  ],
   test: {
     // Tests and the child processes that they start both run the bundle that users install.
     globalSetup: 'test/support/build.ts',
