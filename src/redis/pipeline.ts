@@ -9,7 +9,7 @@ import type { Connection } from './connection/connection.js';
 import { isReplyError, isUpstreamFailure, withoutCommand } from './faults.js';
 import { routingKeyOf } from './routing/routing-key.js';
 import type { Routing, Survey } from './routing/survey.js';
-import { writeKeys, writeRuns } from './scripts/encoder.js';
+import { LoadedPrograms, writeKeys, writeRuns } from './scripts/encoder.js';
 import type { Program } from './scripts/script.js';
 import { slotOf, tagOfSlot } from './slots.js';
 import type { Primary } from './topology/primary.js';
@@ -51,7 +51,7 @@ export class Pipeline {
   private readonly connection: Connection;
   private voidKey = newVoidKey();
   private readonly unanswered = new List<Batch>();
-  private readonly loaded = new Set<Program>();
+  private readonly loaded = new LoadedPrograms();
   private readonly replication: Replication;
   private currentWait: Promise<Error | undefined> | undefined;
   private nextWait: Promise<Error | undefined> | undefined;
@@ -145,21 +145,23 @@ export class Pipeline {
     const { asking, operation, args } = calls[0]!;
     const single = calls.length === 1;
     const { program } = single ? operation : operation.script;
-    const loaded = this.loaded.has(program);
-    // Behind a proxy the source is always sent: some servers would lack it, and NOSCRIPT would reorder calls.
-    if (!loaded && this.link.routing !== 'proxy') {
-      this.loaded.add(program);
-      // Through a proxy that keeps the socket open, NOSCRIPT is the first sign of a restart.
-      this.primary.check(this.connection, time);
-    }
+    const hash = this.loaded.hashOf(program);
+    const command = hash ? ['evalsha', hash] : ['eval', this.load(program, time)];
     if (asking) this.connection.send('asking', []).catch(noop);
-    const command = loaded ? ['evalsha', program.sha] : ['eval', program.source];
     const routingKey = this.link.routing === 'direct' ? undefined : routingKeyOf(calls[0]!, keyPrefix);
     writeKeys(command, calls, batching.bySlot, routingKey);
     command.push(voidKey, routingKey === undefined ? publishing : 'routed');
     if (single) command.push(...args);
     else writeRuns(command, calls);
     return this.connection.sendLong(command);
+  }
+
+  private load(program: Program, time: number): string {
+    // Behind a proxy the source is always sent: some servers would lack it, and NOSCRIPT would reorder calls.
+    if (this.link.routing === 'proxy') return program.source;
+    // It may be missing because the server has restarted.
+    this.primary.check(this.connection, time);
+    return this.loaded.load(program, this.primary.runId);
   }
 
   private deliver(batch: Batch, replies: unknown[]): void {
@@ -192,7 +194,7 @@ export class Pipeline {
     // Without a reply the batch may still run. It stays unanswered until the connection has ended, and so is voided.
     if (!isReplyError(error)) this.connection.end(withoutCommand(error));
     this.unanswered.remove(batch);
-    if (error.message.startsWith('NOSCRIPT')) this.loaded.clear();
+    if (error.message.startsWith('NOSCRIPT')) this.loaded.forget();
     const fault = isReplyError(error) ? withoutCommand(error) : this.connection.fault!;
     if (isUpstreamFailure(fault)) {
       this.link.voidKeys.add(batch.calls, batch.voidKey, fault);

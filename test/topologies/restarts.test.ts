@@ -61,6 +61,23 @@ describe.concurrent('the pause after a restart', () => {
     await until(async () => (await redis.dbsize()) === 0, 1000);
   });
 
+  test.for(['a new client', 'one that knew the old server'])(
+    'comes at once through a socket that stayed open, though %s has loaded the script again',
+    async (loader, { start, name }) => {
+      const topology = await deploy(start, startReplicated({ replicas: 0 }));
+      const connect = async () => start.client({ redis: (await topology.route()).redis });
+      const [old, caller] = [await connect(), await connect()];
+      for (const client of [old, caller]) await client.getLock(name).withLock(() => {});
+
+      await topology.restartEmpty(await topology.primary(name), 'reconnected');
+      const other = loader === 'a new client' ? await connect() : old;
+      other.getLock(`${name}:other`).lock().catch(() => {});
+      const { admin } = await topology.primary(name);
+      await until(async () => /cmdstat_hset/.test(await admin.info('commandstats')));
+      expect(await staysPending(caller.getLock(name).lock(), 1500)).toBe(true);
+    },
+  );
+
   test('lets renewals through', async ({ start, name }) => {
     const server = await start.server({ args: ['--appendonly', 'yes', '--appendfsync', 'always'] });
     const client = start.client({ redis: server.url, watchdogTimeout: 2500 });
@@ -111,7 +128,7 @@ describe.concurrent('the count of restarts', () => {
     const warner = { warn() {}, warnOnce() {} };
     const transport = new Transport({ redis, keyPrefix: '', replicaAck: 0, ...settings }, warner);
     start.own(transport, () => transport.close());
-    const program = { source: 'return {1}', sha: 'none' };
+    const program = { source: 'return {1}' };
     const look = { name: 'look', program, script: { program } };
     /** The count as a reply is delivered. A fresh operation each time is never sent by its hash. */
     return (key: string) =>

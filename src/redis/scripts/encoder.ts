@@ -1,6 +1,8 @@
 // Writes a batch as one command: first the words that batch.lua reads, then those words in Redis's protocol.
+import { createHash } from 'node:crypto';
 import { Command } from 'ioredis';
 import { scatters, tagOfSlot } from '../slots.js';
+import type { Program } from './script.js';
 
 interface Encodable {
   readonly operation: { readonly name: string };
@@ -76,4 +78,30 @@ export function longCommand(words: readonly string[]): Command {
   const command = new Command(words[0]!, [], { replyEncoding: 'utf8' });
   command.toWritable = () => text;
   return command;
+}
+
+/**
+ * The programs that one connection has loaded. Through a proxy that keeps the socket open, NOSCRIPT is the first
+ * sign of a restart, and another client that loads the same text would hide it. So the text names the server's run.
+ */
+export class LoadedPrograms {
+  private readonly hashes = new Map<Program, string>();
+  private wereLost = false;
+
+  hashOf(program: Program): string | undefined {
+    return this.hashes.get(program);
+  }
+
+  /** Gives the text to send. */
+  load(program: Program, runId = ''): string {
+    // After NOSCRIPT `runId` may be the old server's, whose text other clients must go on missing.
+    const source = `${program.source}\n-- ${runId}${this.wereLost ? ' again' : ''}`;
+    this.hashes.set(program, createHash('sha1').update(source).digest('hex'));
+    return source;
+  }
+
+  forget(): void {
+    this.hashes.clear();
+    this.wereLost = true;
+  }
 }

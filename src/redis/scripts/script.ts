@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import batch from './batch.lua';
 import prelude from './prelude.lua';
 import singleCall from './single-call.lua';
@@ -19,12 +18,10 @@ export function luaPart(source: string, ...needs: LuaPart[]): LuaPart {
 /** Lua as Redis gets it. */
 export class Program {
   readonly source: string;
-  readonly sha: string;
 
   constructor(parts: readonly LuaPart[], main: string) {
     const inOrder = (part: LuaPart): string[] => [...part.needs.flatMap(inOrder), part.source];
     this.source = [DRAGONFLY_FLAGS, prelude, ...new Set(parts.flatMap(inOrder)), main].join('\n');
-    this.sha = createHash('sha1').update(this.source).digest('hex');
   }
 }
 
