@@ -189,7 +189,7 @@ export abstract class Queue implements WaiterQueue, Sleeper {
     this.dismissOverdue();
     if (!this.waiters.first) return;
     if (reply === COLLISION) this.wakeups.backOff(++waiter.collisions, LONGEST_BACKOFF);
-    else this.wakeups.sleep(-reply || Infinity);
+    else this.wakeups.sleepAfterRefusal(-reply || Infinity, sentAt);
     this.listen(waiter, sentAt);
   }
 

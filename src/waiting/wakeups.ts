@@ -30,6 +30,8 @@ export interface Sleeper {
 export class Wakeups extends Alarm implements Listener {
   private subscriptions: [Subscriber, Topic][] | undefined;
   private safetyAt = Infinity;
+  /** When it last heard that another client has the turn. */
+  private passedOverAt = -Infinity;
   private poll = SHORTEST_POLL;
 
   constructor(
@@ -63,6 +65,11 @@ export class Wakeups extends Alarm implements Listener {
     this.services.alarms.set(this, time + Math.min(delay, limit));
   }
 
+  /** Like `sleep`, after the refusal of an attempt. A release may have been heard of while that was on its way. */
+  sleepAfterRefusal(delay: number, sentAt: number): void {
+    this.sleep(this.passedOverAt >= sentAt ? Math.min(delay, standby()) : delay);
+  }
+
   /** Like `sleep`, but it never puts off a wake-up that is set. */
   wakeWithin(delay: number): void {
     if (this.position < 0 || this.dueAt > now() + delay) this.sleep(delay);
@@ -79,8 +86,8 @@ export class Wakeups extends Alarm implements Listener {
     if (message === '' || message === this.services.clientId) return this.sleeper.wake();
     // Another client has the turn. This message follows the release's own, which has just woken us.
     this.sleeper.cancelWake?.();
-    const standby = now() + STANDBY + Math.random() * STANDBY_SPREAD;
-    this.services.alarms.set(this, Math.min(standby, this.safetyAt));
+    this.passedOverAt = now();
+    this.services.alarms.set(this, Math.min(this.passedOverAt + standby(), this.safetyAt));
   }
 
   ring(): void {
@@ -92,4 +99,8 @@ export class Wakeups extends Alarm implements Listener {
     for (const [subscriber, topic] of this.subscriptions ?? []) subscriber.leave(topic, this);
     this.subscriptions = undefined;
   }
+}
+
+function standby(): number {
+  return STANDBY + Math.random() * STANDBY_SPREAD;
 }

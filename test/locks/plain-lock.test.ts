@@ -247,3 +247,25 @@ test("a holder that waits behind its helper's re-entry is warned", async ({ clie
   lock.lock().catch(() => {});
   expect(await warned).toMatchObject({ code: 'SELF_WAIT', name });
 });
+
+test('a late refusal does not make a waiter forget that a dead client got the turn', async ({
+  client,
+  connect,
+  proxy,
+  redis,
+  name,
+}) => {
+  const [line, channel] = [`latchwork_line:{${name}}`, `redisson_lock__channel:{${name}}`];
+  const hold = await client.getLock(name).lock();
+  const waiter = connect({ redis: proxy.url });
+  const waiting = inNewFlow(() => waiter.getLock(name).withLock(() => 'in'));
+  await until(async () => (await redis.pubsub('CHANNELS', `*${name}*`)).length === 2);
+  await sleep(100);
+  proxy.delay({ replies: 300 }, 'commands');
+  await redis.del(line);
+  await redis.publish(channel, '0');
+  await until(() => redis.exists(line));
+  await redis.zadd(line, 0, 'dead');
+  await hold.unlock();
+  expect(await within(3500, waiting)).toBe('in');
+});
