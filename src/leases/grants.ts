@@ -71,7 +71,7 @@ export class Grants implements GrantHost {
     if (last !== grant) (group[grant.index] = last).index = grant.index;
     if (group.length === 0) this.byId.delete(primitive.id);
     if (this.isEmpty) this.alarms.clear(this.watchdog);
-    primitive.onGrantEnd?.();
+    primitive.onGrantEnd?.(grant.owner);
   }
 
   /** The innermost hold on the lock `id` in a claim's flow, unless it has been released or has lapsed. */

@@ -46,7 +46,7 @@ export interface Leased extends Subject {
   /** Makes the user's object, if it has more than a plain `Hold`. `reply` is Redis's reply to the attempt. */
   createHandle?(hold: HoldState, reply: number): Hold;
   onGrantStart?(): void;
-  onGrantEnd?(): void;
+  onGrantEnd?(owner: string): void;
   /** The lease of `owner` has run out. */
   onExpiry?(owner: string): void;
 }

@@ -1,5 +1,7 @@
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { expect } from 'vitest';
-import { test } from '../support/index.js';
+import { inNewFlow, test, until } from '../support/index.js';
 
 test('a long loop and many names leave no memory, timer or key behind', async ({
   start,
@@ -20,3 +22,23 @@ test('a long loop and many names leave no memory, timer or key behind', async ({
   expect(child.output).toBe('');
   expect(await redis.dbsize()).toBe(0);
 }, 60_000);
+
+test.for(['lapsed', 'was never sent'])(
+  'a RedLock keeps nothing of a call that %s',
+  async (ending, { connect, name }) => {
+    setFlagsFromString('--expose-gc');
+    const collect = runInNewContext('gc');
+    const client = connect();
+    const lock = client.getRedLock(client.getLock(name));
+    await lock.isLocked();
+    const kept = await inNewFlow(async () => {
+      const controller = new AbortController();
+      const locking = lock.lock({ leaseTime: 300, signal: controller.signal });
+      if (ending !== 'lapsed') controller.abort('cancelled');
+      await locking.catch((reason) => expect(reason).toBe('cancelled'));
+      return new WeakRef(controller.signal);
+    });
+    await until(() => (collect(), kept.deref() === undefined), 3000);
+    expect(await lock.isLocked()).toBe(false);
+  },
+);

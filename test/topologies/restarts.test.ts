@@ -71,7 +71,10 @@ describe.concurrent('the pause after a restart', () => {
 
       await topology.restartEmpty(await topology.primary(name), 'reconnected');
       const other = loader === 'a new client' ? await connect() : old;
-      other.getLock(`${name}:other`).lock().catch(() => {});
+      other
+        .getLock(`${name}:other`)
+        .lock()
+        .catch(() => {});
       const { admin } = await topology.primary(name);
       await until(async () => /cmdstat_hset/.test(await admin.info('commandstats')));
       expect(await staysPending(caller.getLock(name).lock(), 1500)).toBe(true);

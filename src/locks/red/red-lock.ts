@@ -28,7 +28,7 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
   readonly location: string;
   private readonly majority: number;
   private readonly voters: Voter[];
-  /** For each owner that is asking or has won, its latest attempt on each server. */
+  /** For each owner that has won, its latest attempt on each server. */
   private readonly ballots = new Map<string, Exchange[]>();
   private lastRecount: Quorum | undefined;
 
@@ -68,18 +68,17 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
     for (const { shutdown } of this.voters) shutdown.addDependents(1);
   }
 
-  onGrantEnd(): void {
+  onGrantEnd(owner: string): void {
+    this.cancelVotes(owner);
     for (const { shutdown } of this.voters) shutdown.addDependents(-1);
   }
 
   attempt(attempt: Attempt): Exchange {
-    const { owner } = attempt;
     const votes = this.voters.map((voter) => voter.attempt(attempt));
-    this.ballots.set(owner, votes);
     return this.quorum(votes, (quorum) => {
       const { yes, no, pending, stragglersTimedOut } = quorum;
       if (yes >= this.majority)
-        return this.sharesServer() ? new TypeError(SAME_SERVER) : this.won(quorum, attempt);
+        return this.sharesServer() ? new TypeError(SAME_SERVER) : this.won(quorum, attempt, votes);
       const beaten = no > votes.length - this.majority;
       const split = yes + no >= this.majority && (stragglersTimedOut || yes + pending < this.majority);
       if (!beaten && !split) return undefined;
@@ -122,9 +121,7 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
   }
 
   release(owner: string, kept: number, timeout: number): Exchange {
-    // A vote that is on the wire lands before its release. One that waits to be sent never leaves.
-    for (const vote of this.ballots.get(owner) ?? []) vote.cancel();
-    this.ballots.delete(owner);
+    this.cancelVotes(owner);
     const votes = this.voters.map((voter) => voter.release(owner, kept, Math.min(timeout, RELEASE_TIMEOUT)));
     return this.quorum(votes, ({ replies, yes, no, pending, stragglersTimedOut }) => {
       // A release that was sent again finds nothing, because the first one worked.
@@ -153,6 +150,12 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
     return this.voters.flatMap((voter) => voter.channels());
   }
 
+  /** A vote that is on the wire lands before its release. One that waits to be sent never leaves. */
+  private cancelVotes(owner: string): void {
+    for (const vote of this.ballots.get(owner) ?? []) vote.cancel();
+    this.ballots.delete(owner);
+  }
+
   private quorum(votes: Exchange[], decide: (quorum: Quorum) => number | Error | undefined): Quorum {
     return new Quorum([...votes], this.majority, this.services.alarms, decide);
   }
@@ -168,7 +171,8 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
     return servers.some((server, at) => server !== undefined && servers.indexOf(server) < at);
   }
 
-  private won({ no }: Quorum, { intent, waitingSince }: Attempt): number {
+  private won({ no }: Quorum, { owner, intent, waitingSince }: Attempt, votes: Exchange[]): number {
+    this.ballots.set(owner, votes);
     const hasReserved = intent === 'wait' ? no > 0 : intent !== 'try';
     if (hasReserved) this.unreserve(reservationId(waitingSince));
     return 1;
@@ -177,7 +181,6 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
   /** Gives back the stray votes, and tells when to ask again. */
   private withdrawVotes(quorum: Quorum, { owner, intent }: Attempt): number {
     quorum.cancel();
-    this.ballots.delete(owner);
     const refusals: number[] = [];
     this.voters.forEach((voter, server) => {
       const reply = quorum.replies[server];
