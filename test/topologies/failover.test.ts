@@ -72,14 +72,14 @@ describe.concurrent('a primary that has lost its last replica', () => {
     for (const node of topology.sentinels) route.proxyOf(node).cut();
     primary.peerProxy.cut();
     await until(async () => (await primary.onlineReplicas()).length === 0);
-    do expect(await failureOf(lock.tryLock())).toMatchObject(UNAVAILABLE);
+    do expect(await failureOf(lock.tryLock({ waitTime: 0 }))).toMatchObject(UNAVAILABLE);
     while ((await topology.primary()) === primary);
 
     await start.client({ redis: topology.redis }).getLock(name).lock();
     for (let round = 0; round < 2; round++)
-      expect(await failureOf(lock.tryLock())).toMatchObject(UNAVAILABLE);
+      expect(await failureOf(lock.tryLock({ waitTime: 0 }))).toMatchObject(UNAVAILABLE);
     for (const proxy of route.proxies) proxy.heal();
-    await until(async () => (await lock.tryLock().catch(() => 'unavailable')) === null);
+    await until(async () => (await lock.tryLock({ waitTime: 0 }).catch(() => 'unavailable')) === null);
   });
 
   test('grants nothing that is lost to a client that connects during the partition', async ({
@@ -108,7 +108,7 @@ describe.concurrent('a primary that has lost its last replica', () => {
 
     for (const node of topology.sentinels) route.proxyOf(node).blackHole();
     await sleep(2500);
-    expect(await failureOf(lock.tryLock())).toMatchObject(UNAVAILABLE);
+    expect(await failureOf(lock.tryLock({ waitTime: 0 }))).toMatchObject(UNAVAILABLE);
   });
 
   test('grants again when the sentinels still name it', async ({ start, name }) => {
@@ -207,7 +207,7 @@ describe.concurrent('an address that moves to a promoted replica, while open soc
     moveTo(replica);
     await lock.withLock(() => {});
     moveTo(primary);
-    expect(await failureOf(lock.tryLock())).toMatchObject(UNAVAILABLE);
+    expect(await failureOf(lock.tryLock({ waitTime: 0 }))).toMatchObject(UNAVAILABLE);
   });
 });
 

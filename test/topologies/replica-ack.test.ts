@@ -303,5 +303,5 @@ test('a WAIT that was refused once is used again on the next connection', async 
   await primary.admin.acl('SETUSER', 'default', '+wait');
   await primary.admin.client('KILL', 'TYPE', 'normal');
   await replica.server.pause();
-  expect(await failureOf(client.getLock(name).tryLock())).toMatchObject(UNAVAILABLE);
+  expect(await failureOf(client.getLock(name).tryLock({ waitTime: 0 }))).toMatchObject(UNAVAILABLE);
 });
