@@ -13,9 +13,22 @@ const MARGIN = 3000;
 type NodeReply = [host: string | null, port: number];
 type SlotRange = [first: number, last: number, primary: NodeReply, ...replicas: NodeReply[]];
 
+/** Empty if the command is refused. */
+function nodesSeenBy(connection: Connection): Promise<string> {
+  return connection.send<string>('cluster', ['nodes']).catch(() => '');
+}
+
+/** CLUSTER SLOTS leaves out a replica that has had nothing to replicate yet, but this finds it. */
+async function hasReplica(connection: Connection): Promise<boolean> {
+  const nodes = await nodesSeenBy(connection);
+  const ownId = /^(\S+) \S+ myself/m.exec(nodes)?.[1];
+  const replicas = [...nodes.matchAll(/^\S+ \S+ slave(?:,fail\?)? (\S+)/gm)];
+  return replicas.some(([, primaryId]) => primaryId === ownId);
+}
+
 /** Whether most of the primaries that serve slots have answered this node's last ping. */
 async function reachesMajority(connection: Connection): Promise<boolean> {
-  const nodes = await connection.send<string>('cluster', ['nodes']).catch(() => '');
+  const nodes = await nodesSeenBy(connection);
   const primaries = [...nodes.matchAll(/^\S+ \S+ \S*master\S* \S+ (\d+) \d+ \d+ \S+ \d/gm)];
   return primaries.filter(([, pingSentAt]) => pingSentAt === '0').length > primaries.length / 2;
 }
@@ -78,7 +91,8 @@ export class ClusterMap implements Topology {
    * timeout. It may send them up to half a timeout late, so until then it must show that they were answered.
    */
   async confirmPrimary({ address, connection, mostSeen, lostFor }: ReplicaLoss): Promise<Pause | undefined> {
-    if (mostSeen === 0 && this.replicaCountOf(address) === 0) return undefined;
+    if (mostSeen === 0 && this.replicaCountOf(address) === 0 && !(await hasReplica(connection)))
+      return undefined;
     const [, setting] = await connection
       .send<string[]>('config', ['get', 'cluster-node-timeout'])
       .catch(() => []);
