@@ -8,7 +8,7 @@ import { Random } from '../random.js';
 import { FencedResource } from '../resource.js';
 import { Flow } from './flow.js';
 import { rush } from './rush.js';
-import { KEEPING, WORKLOADS } from './workloads.js';
+import { KEEPING, NEWER_WORKLOADS, WORKLOADS } from './workloads.js';
 
 export interface WorkerPlan {
   seed: string;
@@ -43,8 +43,9 @@ process.on('message', (message) => {
 });
 process.send!('started');
 
+const workloads = 'singleFlight' in client ? [...WORKLOADS, ...NEWER_WORKLOADS] : WORKLOADS;
 await Promise.all(
-  (watchdogTimeout === undefined ? KEEPING : WORKLOADS).map(async (workload, index) => {
+  (watchdogTimeout === undefined ? KEEPING : workloads).map(async (workload, index) => {
     const flow = flowOf(String(index));
     // Every flow ends on a success, so an exit shows that every primitive works again.
     for (let isOver = false; !isOver;) {

@@ -191,13 +191,17 @@ export const WORKLOADS: Workload[] = [
   countedPermits,
   countDown,
   awaitGate,
-  ...SYNCHRONIZERS,
   runOnce,
   scheduledRun,
+  tryKeptLock,
+];
+
+/** Release 0.1.0, on which the workers can also run, lacks these. */
+export const NEWER_WORKLOADS: Workload[] = [
+  ...SYNCHRONIZERS,
   singleFlight,
   singleFlight,
   transferOrAdopt,
   campaign,
   takeAtRate,
-  tryKeptLock,
 ];
