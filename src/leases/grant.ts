@@ -1,33 +1,13 @@
 import { KeyConflictError, LockLostError, LockNotHeldError, quote } from '../errors.js';
 import type { Terms } from '../options.js';
 import { type FormerHolders, startTracking, stopTracking } from '../ownership/index.js';
-import { type Exchange, replyOf } from '../redis/call.js';
-import { Alarm, type Alarms } from '../util/alarms.js';
+import type { Exchange } from '../redis/call.js';
+import type { Alarms } from '../util/alarms.js';
 import { noop } from '../util/noop.js';
-import { now } from '../util/time.js';
 import { type Hold, HoldState, type OnReleased } from './hold.js';
-import { LeaseCuts } from './lease-cuts.js';
+import { GONE, Lease, watchdogLease } from './lease.js';
 import type { Leased } from './leased.js';
 import type { Reporter } from './reporter.js';
-
-export const GONE = 'Redis no longer has it (it was deleted, evicted or lost in a restart)';
-const DRIFT_FACTOR = 0.01;
-const DRIFT_MARGIN = 2;
-/** A timer may be this late. */
-const TIMER_SLACK = 1;
-/** A release is worth this long even when the lease is about to end anyway. */
-const MIN_RELEASE_TIMEOUT = 1000;
-
-/** When a holder must stop. Redis started the lease no earlier than `sentAt`, on a clock that may run fast. */
-export function deadlineOf(sentAt: number, lease: number): number {
-  return sentAt + lease * (1 - DRIFT_FACTOR) - DRIFT_MARGIN;
-}
-
-/** The watchdog's lease, cut short where less is enough to hold on for `remaining`. */
-export function watchdogLease(watchdogTimeout: number, remaining: number): number {
-  if (remaining <= 0) return 0;
-  return Math.min(watchdogTimeout, Math.ceil((remaining + 2 * DRIFT_MARGIN) / (1 - DRIFT_FACTOR)));
-}
 
 function isRenewed(hold: GrantHold): boolean {
   return hold.renewUntil > 0;
@@ -54,24 +34,14 @@ export interface GrantListener {
   onLost(grant: Grant, report: () => void): void;
 }
 
-/** One owner's entry in Redis, with its lease and the holds that share it. Its alarm is the lease's deadline. */
-export class Grant extends Alarm {
+/** One owner's entry in Redis, and the holds that share it. */
+export class Grant extends Lease {
   /** Outermost first. */
   readonly holds: GrantHold[] = [];
   /** The end of its hand-over window. */
   handOverUntil = 0;
   /** Its index among the client's grants with this id. */
   index = 0;
-  ended = false;
-  /** The watchdog's request, while one is out. */
-  renewal: Exchange | undefined;
-  /** Times its renewals, if its primitive has a `watchdogTimeout` of its own. */
-  renewalAlarm: Alarm | undefined;
-  private deadline = 0;
-  /** The longest lease that any hold has asked for since it was last shortened. */
-  private longestLease = 0;
-  private cuts: LeaseCuts | undefined;
-
   constructor(
     readonly host: GrantHost,
     readonly primitive: Leased,
@@ -85,10 +55,6 @@ export class Grant extends Alarm {
   /** All of its holds are marked as released, so it is handed over or released before this tick ends. */
   get releasing(): boolean {
     return this.holds.every((hold) => hold.state === 'released');
-  }
-
-  leaseLeft(time: number): number {
-    return this.deadline - time;
   }
 
   addHold(terms: Terms, time: number, outer?: GrantHold): GrantHold {
@@ -105,16 +71,6 @@ export class Grant extends Alarm {
     if (holds.at(-1) === hold) holds.pop();
     else holds.splice(holds.indexOf(hold), 1);
     if (!holds.some(isRenewed)) this.keepAlive(false);
-  }
-
-  postponeDeadline(deadline: number): void {
-    if (deadline <= this.deadline) return;
-    this.deadline = deadline;
-    this.host.alarms.set(this, deadline - TIMER_SLACK);
-  }
-
-  verify(): void {
-    if (now() >= this.deadline) this.ring();
   }
 
   ring(): void {
@@ -136,27 +92,6 @@ export class Grant extends Alarm {
     this.host.listener.onLost(this, () => holds.forEach((hold) => hold.reportLoss()));
   }
 
-  /** With a lease of 0, it only finds out whether Redis still has the grant. */
-  async extend(lease: number): Promise<void> {
-    this.longestLease = Math.max(this.longestLease, lease);
-    const exchange = this.primitive.renew(this.owner, lease, this.timeout());
-    try {
-      this.confirm(await replyOf(exchange), exchange, lease);
-    } catch (error) {
-      this.verify();
-      if (!this.ended) throw error;
-    }
-  }
-
-  /** Takes in Redis's answer to any request that renews. */
-  confirm(reply: number, { sentAt }: Exchange, lease: number): void {
-    if (this.ended) return;
-    if (reply <= 0) return this.lose(GONE);
-    const certain = this.cuts?.limit(sentAt, lease) ?? lease;
-    this.postponeDeadline(deadlineOf(sentAt, certain));
-    if (certain < lease) this.cuts!.afterAll(() => this.renewAgain(lease));
-  }
-
   /** Tells Redis that a hold has ended while others remain. */
   storeCount(done: OnReleased): void {
     if (this.primitive.shorten && !this.isAskedFor(this.longestLease)) return this.shorten(done);
@@ -165,12 +100,10 @@ export class Grant extends Alarm {
 
   /** Cuts the lease to the longest that a remaining hold has asked for, counted from now. */
   shorten(done: OnReleased): void {
-    const lease = (this.longestLease = this.holds.reduce((most, hold) => Math.max(most, hold.lease), 0));
-    // Before Redis hears of it, so that the deadline never outlasts the key.
-    this.deadline = Math.min(this.deadline, deadlineOf(now(), lease));
-    this.host.alarms.set(this, this.deadline - TIMER_SLACK);
+    const lease = this.holds.reduce((most, hold) => Math.max(most, hold.lease), 0);
+    const onAnswer = this.beginCut(lease);
     const exchange = this.primitive.shorten!(this.owner, this.holds.length, lease, this.timeout());
-    this.awaitRelease(exchange, done, (this.cuts ??= new LeaseCuts()).begin(lease));
+    this.awaitRelease(exchange, done, onAnswer);
   }
 
   release(kept: number, done: OnReleased): void {
@@ -185,33 +118,21 @@ export class Grant extends Alarm {
     return this.primitive.transfer!(this.owner, this.reply, lease, this.timeout());
   }
 
-  private isAskedFor(lease: number): boolean {
+  protected isAskedFor(lease: number): boolean {
     return this.holds.some((hold) => hold.lease >= lease);
   }
 
-  private renewAgain(lease: number): void {
-    if (!this.ended && this.isAskedFor(lease)) this.extend(lease).catch(noop);
-  }
-
-  private end(): void {
-    this.ended = true;
-    this.keepAlive(false);
-    this.renewal?.cancel();
-    this.host.alarms.clear(this);
-    if (this.renewalAlarm) this.host.alarms.clear(this.renewalAlarm);
+  protected override end(): void {
+    super.end();
     this.host.remove(this);
   }
 
-  private timeout(): number {
-    return Math.min(this.host.outageTimeout, Math.max(this.deadline - now(), MIN_RELEASE_TIMEOUT));
+  private foundGone(done: OnReleased): void {
+    this.lose(GONE);
+    done(new LockLostError(this.primitive.name, GONE));
   }
 
   private awaitRelease(exchange: Exchange, done: OnReleased, onAnswer?: () => void): void {
-    const { name } = this.primitive;
-    const gone = (): void => {
-      this.lose(GONE);
-      done(new LockLostError(name, GONE));
-    };
     exchange.listen(
       (reply) => {
         onAnswer?.();
@@ -219,10 +140,11 @@ export class Grant extends Alarm {
         this.host.listener.onReleased(this, resent);
         // A final release that was resent finds nothing, because the first copy worked.
         if (reply > 0 || (resent && this.holds.length === 0)) done();
-        else gone();
+        else this.foundGone(done);
       },
       (error) => {
-        if (error instanceof KeyConflictError) return gone();
+        if (error instanceof KeyConflictError) return this.foundGone(done);
+        const { name } = this.primitive;
         this.host.reporter.warn({
           code: 'RELEASE_FAILED',
           name,

@@ -99,8 +99,9 @@ export abstract class HoldState implements Holding {
   }
 
   release(): Promise<void> {
+    // First, so that ownership need not record the promise below when this was the flow's last hold.
+    const was = this.beginRelease();
     return new Promise((resolve, reject) => {
-      const was = this.beginRelease();
       if (was === 'released') return resolve();
       if (was !== 'held') return reject(this.error);
       this.finishRelease((error) => {

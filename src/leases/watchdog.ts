@@ -1,7 +1,8 @@
 import { KeyConflictError } from '../errors.js';
 import { Alarm, type Alarms } from '../util/alarms.js';
 import { now, setTimeout } from '../util/time.js';
-import { GONE, type Grant } from './grant.js';
+import type { Grant } from './grant.js';
+import { GONE } from './lease.js';
 
 /** Together these two keep the promise that a holder learns of a deletion within 2 s. */
 const CHECK_INTERVAL = 1250;

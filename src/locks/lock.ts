@@ -68,7 +68,7 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
   ): Promise<Awaited<T>> {
     try {
       const [options, fn] = optionsAndCallback<LockOptions, (hold: H) => T>(first, second);
-      const acquisition = this.#acquire(options, SCOPED, (state) => state, fn) as Promise<HoldState>;
+      const acquisition = this.#acquire(options, SCOPED, itself, fn) as Promise<HoldState>;
       return sealed(whileHolding(acquisition, (hold) => fn(handleOf(hold))));
     } catch (error) {
       return Promise.reject(error);
@@ -117,7 +117,7 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
   ): Promise<T | null> {
     return new Claim<T | null>(this.#target, callback, (claim) => {
       let terms = options === undefined ? defaults : checkTerms(options, defaults);
-      if (callback?.name) terms = labelled(terms, callback);
+      if (callback) terms = labelled(terms, callback);
       if (this.#reentrant) checkCanTrack('A reentrant lock');
       else terms = { ...terms, reentrant: false };
       const settle = (hold: Outcome): void => {
@@ -130,6 +130,10 @@ export class Lock<H extends Hold = Hold> implements RLock<H> {
       );
     }).promise;
   }
+}
+
+function itself(hold: HoldState): HoldState {
+  return hold;
 }
 
 function handleOf<H extends Hold>(hold: HoldState): H {

@@ -1,5 +1,6 @@
 import { RedisUnavailableError } from '../errors.js';
-import { type GrantHold, watchdogLease } from '../leases/grant.js';
+import type { GrantHold } from '../leases/grant.js';
+import { watchdogLease } from '../leases/lease.js';
 import type { Grants } from '../leases/grants.js';
 import { ANSWER_TIME } from '../options.js';
 import type { Exchange } from '../redis/call.js';

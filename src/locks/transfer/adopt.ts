@@ -1,5 +1,6 @@
 import { ClientClosedError, LockLostError, quote, RedisUnavailableError } from '../../errors.js';
-import { type GrantHold, watchdogLease } from '../../leases/grant.js';
+import type { GrantHold } from '../../leases/grant.js';
+import { watchdogLease } from '../../leases/lease.js';
 import type { Hold } from '../../leases/hold.js';
 import { checkTerms, type LockOptions, type Terms, WAIT_FOR_EVER } from '../../options.js';
 import { Claim, holdsAnything } from '../../ownership/index.js';

@@ -1,5 +1,5 @@
 import { KeyConflictError, LockLostError } from '../../errors.js';
-import { GONE } from '../../leases/grant.js';
+import { GONE } from '../../leases/lease.js';
 import { replyOf } from '../../redis/call.js';
 import type { LeasedPrimitive } from '../../waiting/primitive.js';
 import { lockChannel } from '../hash/keys.js';

@@ -1,5 +1,5 @@
 import { LockLostError, RedisUnavailableError } from '../../errors.js';
-import { GONE } from '../../leases/grant.js';
+import { GONE } from '../../leases/lease.js';
 import type { LockServices } from '../../locks/hash/admin.js';
 import { HashLock } from '../../locks/hash/hash-lock.js';
 import { lockChannel } from '../../locks/hash/keys.js';
