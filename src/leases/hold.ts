@@ -45,16 +45,16 @@ export interface HoldWatcher {
 export abstract class HoldState implements Holding {
   /** A hold has lapsed when its holder let a fixed lease run out, which is no fault. */
   state: 'held' | 'lost' | 'lapsed' | 'released' = 'held';
-  error: LockLostError | undefined;
-  watcher: HoldWatcher | undefined;
-  takenBy: Holding['takenBy'];
-  beforeRelease: Holding['beforeRelease'];
+  error: LockLostError | undefined = undefined;
+  watcher: HoldWatcher | undefined = undefined;
+  takenBy: Holding['takenBy'] = undefined;
+  beforeRelease: Holding['beforeRelease'] = undefined;
   /** Whether it emits events. A re-entry does not, nor does a hold that is part of another. */
   announced = false;
   /** The async context of the call that took it. Its events fire there. */
   context: Context = BACKGROUND;
-  private controller: AbortController | undefined;
-  private knownHandle: Hold | undefined;
+  private controller: AbortController | undefined = undefined;
+  private knownHandle: Hold | undefined = undefined;
 
   constructor(
     private readonly reporter: Reporter,

@@ -31,13 +31,13 @@ export abstract class Lease extends Alarm {
   abstract readonly owner: string;
   ended = false;
   /** The watchdog's request, while one is out. */
-  renewal: Exchange | undefined;
+  renewal: Exchange | undefined = undefined;
   /** Times its renewals, if its primitive has a `watchdogTimeout` of its own. */
-  renewalAlarm: Alarm | undefined;
+  renewalAlarm: Alarm | undefined = undefined;
   protected deadline = 0;
   /** The longest lease that any hold has asked for since it was last shortened. */
   protected longestLease = 0;
-  private cuts: LeaseCuts | undefined;
+  private cuts: LeaseCuts | undefined = undefined;
 
   abstract lose(reason: string): void;
   /** Whether a hold still wants a lease this long. */

@@ -25,12 +25,12 @@ export class Call<Reply = unknown> implements Exchange<Reply>, Linked<Call> {
   sentAt = 0;
   firstSentAt = 0;
   /** It ran, but the replicas did not confirm it: where, and when that copy was sent. */
-  lastRun: { readonly runId: string; readonly sentAt: number } | undefined;
+  lastRun: { readonly runId: string; readonly sentAt: number } | undefined = undefined;
   /** On the clock of `PendingCalls`. */
   expiresAt = 0;
   /** How long it may go on past `expiresAt`, because it met a pause. */
   extraTime = 0;
-  fault: Error | undefined;
+  fault: Error | undefined = undefined;
   done = false;
   /** The Cluster slot of its keys, once that matters. */
   slot = -1;
@@ -38,10 +38,10 @@ export class Call<Reply = unknown> implements Exchange<Reply>, Linked<Call> {
   unbatched = false;
   /** It follows an ASK redirection. */
   asking = false;
-  previous: Call | undefined;
-  next: Call | undefined;
+  previous: Call | undefined = undefined;
+  next: Call | undefined = undefined;
   /** Turns the script's reply into the caller's. */
-  decode: ((reply: number) => Reply) | undefined;
+  decode: ((reply: number) => Reply) | undefined = undefined;
   private onReply: (reply: never) => void = noop;
   private onError: (error: Error) => void = noop;
 
@@ -86,7 +86,7 @@ const TICK = 25;
 export class PendingCalls extends List<Call> {
   /** Stands still while the event loop is blocked, so that our own pause is not taken for an outage. */
   private clock = 0;
-  private ticker: NodeJS.Timeout | undefined;
+  private ticker: NodeJS.Timeout | undefined = undefined;
 
   add(call: Call, timeout: number): void {
     call.expiresAt = this.clock + timeout + TICK;

@@ -5,8 +5,8 @@ export interface Linked<T> {
 
 /** A queue whose items carry their own links, so that any of them leaves in constant time. */
 export class List<T extends Linked<T>> {
-  first: T | undefined;
-  private last: T | undefined;
+  first: T | undefined = undefined;
+  private last: T | undefined = undefined;
 
   push(item: T): void {
     item.previous = this.last;

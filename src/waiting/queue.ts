@@ -36,11 +36,11 @@ export abstract class Queue implements WaiterQueue, Sleeper {
   /** A wake-up has come, and has not been acted on. */
   protected woken = false;
   /** Waiters with no time left, which learn from another's attempt whether the target is busy. */
-  private overdue: Waiter[] | undefined;
+  private overdue: Waiter[] | undefined = undefined;
   protected waitingSince = 0;
   private askedAt = 0;
-  private knownWakeups: Wakeups | undefined;
-  private outage: Outage | undefined;
+  private knownWakeups: Wakeups | undefined = undefined;
+  private outage: Outage | undefined = undefined;
 
   constructor(
     protected readonly services: QueueServices,

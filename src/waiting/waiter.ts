@@ -36,9 +36,9 @@ export class Waiter<T extends Target = Primitive>
   implements Attempt, Linked<Waiter<T>>, Abortable
 {
   readonly startedAt = now();
-  queue: WaiterQueue<T> | undefined;
+  queue: WaiterQueue<T> | undefined = undefined;
   /** Its attempt, while one is out. The next five fields are described in `Attempt`. */
-  request: Exchange | undefined;
+  request: Exchange | undefined = undefined;
   owner = '';
   lease = 0;
   intent: Intent = 'try';
@@ -50,11 +50,11 @@ export class Waiter<T extends Target = Primitive>
   overdue: boolean;
   lateGrants = 0;
   collisions = 0;
-  previous: Waiter<T> | undefined;
-  next: Waiter<T> | undefined;
+  previous: Waiter<T> | undefined = undefined;
+  next: Waiter<T> | undefined = undefined;
   private readonly context: Context;
   private hadLastChance = false;
-  private watch: SignalWatch | undefined;
+  private watch: SignalWatch | undefined = undefined;
 
   constructor(
     private readonly services: { readonly alarms: Alarms; readonly reporter: Reporter },
