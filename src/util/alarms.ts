@@ -1,9 +1,27 @@
-import { countKeepAlive } from './keep-alive.js';
-import { clearTimeout, now, setTimeout } from './time.js';
+import { clearInterval, clearTimeout, now, setInterval, setTimeout } from './time.js';
 
 const LONGEST_TIMER = 2 ** 31 - 1;
-/** How long the timer outlives the last alarm. Setting and clearing it for each lock is measurably slow. */
+/** How long each timer here outlives its use. Setting and clearing it for each lock is measurably slow. */
 const LINGER = 50;
+const KEEP_ALIVE_LINGER = 1000;
+
+// The library's sockets and timers are unreferenced, so that an idle client lets the process exit. This timer is
+// referenced instead, for as long as somebody waits or a lease is being renewed.
+let reasons = 0;
+let keepAliveTimer: NodeJS.Timeout | undefined;
+
+function stopIfUnused(): void {
+  if (reasons > 0) return;
+  clearInterval(keepAliveTimer);
+  keepAliveTimer = undefined;
+}
+
+/** Counts one more reason for the process to go on, or one fewer. */
+function countKeepAlive(change: 1 | -1): void {
+  reasons += change;
+  if (reasons === 0) keepAliveTimer!.unref();
+  else if (reasons === change) (keepAliveTimer ??= setInterval(stopIfUnused, KEEP_ALIVE_LINGER)).ref();
+}
 
 /** Something that has a deadline. */
 export abstract class Alarm {
