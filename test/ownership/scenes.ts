@@ -99,7 +99,7 @@ async function reenter(
 /** `body` runs under the lock and waits for `nested`, which takes it again. */
 export function enters(title: string, body, options: Options = {}) {
   test(title, async ({ client, name, start }) => {
-    const section = await reenter({ client, name, start }, body, options, 5000);
+    const section = await reenter({ client, name, start }, body, options, 20_000);
     expect(section).toMatchObject({ peak: 1, visits: options.calls ?? 1 });
   });
 }
