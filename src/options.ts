@@ -71,7 +71,7 @@ export const WAIT_FOR_EVER: Terms = {
 export const TRY_ONCE: Terms = { ...WAIT_FOR_EVER, waitTime: 0 };
 export const SCOPED: Terms = { ...WAIT_FOR_EVER, scoped: true };
 
-function describe(value: unknown): string {
+export function describe(value: unknown): string {
   if (typeof value === 'string') return quote(value.slice(0, 40));
   return typeof value === 'number' || value === null || value === undefined ? String(value) : typeof value;
 }

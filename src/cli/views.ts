@@ -35,7 +35,7 @@ export function details(object: ListedObject): string[] {
 }
 
 export function table(objects: ListedObject[]): string[] {
-  return objects.length === 0 ? ['No locks are held.'] : columns([HEADINGS, ...objects.flatMap(rowsOf)]);
+  return objects.length === 0 ? ['Nothing was found.'] : columns([HEADINGS, ...objects.flatMap(rowsOf)]);
 }
 
 /** -1 if no waiter is known. */

@@ -5,7 +5,7 @@ import { now } from '../util/time.js';
 import { LeaseCuts } from './lease-cuts.js';
 import type { Leased } from './leased.js';
 
-export const GONE = 'Redis no longer has it (it was deleted, evicted or lost in a restart)';
+export const GONE = 'Redis no longer has it (it was forced open, deleted, evicted or lost in a restart)';
 const DRIFT_FACTOR = 0.01;
 const DRIFT_MARGIN = 2;
 /** A timer may be this late. */

@@ -65,6 +65,7 @@ describe.concurrent('list and inspect', () => {
       new RegExp(`^${name}:a +lock +${hostname()} +${process.pid} +- +\\S+ +[\\d.]+s +0 +-$`, 'm'),
     );
     expect(await latchwork('list', `${name}:none*`, '--json')).toMatchObject({ code: 0, stdout: '[]\n' });
+    expect((await latchwork('list', `${name}:none*`)).stdout).toBe('Nothing was found.\n');
   });
 
   test('inspect shows the holder, its count and the fair queue', async ({ latchwork, client, name }) => {

@@ -98,8 +98,9 @@ export class DeadlockDetector {
     if (this.warned.has(waiter)) return;
     this.warned.add(waiter);
     const message =
-      `The wait for ${quote(name)} may be a deadlock: ${ring}. It is left alone, since one of these holds or ` +
-      'waits could end by itself. Take locks in one order, or together in a MultiLock.';
+      `The wait for ${quote(name)} may be a deadlock: ${ring}. It is left alone, and may last for ever: only ` +
+      'a ring of unlimited waits, each awaited inside a renewed withLock or decorator, is ended for you. ' +
+      'If it lasts, restart one of these processes. Take locks in one order, or together in a MultiLock.';
     this.warner.warn({ code: 'DEADLOCK', name, message });
   }
 }

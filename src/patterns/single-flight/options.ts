@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { checkDuration, checkLease, type Duration, type WaitOptions } from '../../options.js';
+import { checkDuration, checkLease, describe, type Duration, type WaitOptions } from '../../options.js';
 
 /** Options of {@link Client.singleFlight}. `waitTime` and `signal` end a caller's wait, and never the work. */
 export interface SingleFlightOptions extends WaitOptions {
@@ -20,6 +20,8 @@ export function digestOf(fingerprint: unknown): string {
 }
 
 export function checkFingerprint(fingerprint: unknown): string {
-  if (typeof fingerprint !== 'string') throw new TypeError('A fingerprint must be a string');
+  if (typeof fingerprint !== 'string') {
+    throw new TypeError(`A fingerprint must be a string, not ${describe(fingerprint)}`);
+  }
   return fingerprint;
 }
