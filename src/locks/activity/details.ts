@@ -5,7 +5,7 @@ import { readHold, readWaits } from './record.js';
 import { RingSearch } from './rings.js';
 
 /** Longest wait first. */
-export async function waitersFor(store: Store, key: string): Promise<WaitingCall[]> {
+async function waitersFor(store: Store, key: string): Promise<WaitingCall[]> {
   const waiters = (await readWaits(store, key)).flatMap(({ entry: { host, pid, waiters }, time }) =>
     waiters.map(({ label = null, since }) => ({ host, pid, label, waitingFor: time - since })),
   );
