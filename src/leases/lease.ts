@@ -24,7 +24,7 @@ export function watchdogLease(watchdogTimeout: number, remaining: number): numbe
   return Math.min(watchdogTimeout, Math.ceil((remaining + 2 * DRIFT_MARGIN) / (1 - DRIFT_FACTOR)));
 }
 
-/** The timing of a grant: until when Redis is sure to keep it, as renewals and cuts move that. Its alarm is then. */
+/** The timing of a grant: until when Redis is sure to keep it, as renewals and cuts move that. That is its alarm. */
 export abstract class Lease extends Alarm {
   abstract readonly host: { readonly alarms: Alarms; readonly outageTimeout: number };
   abstract readonly primitive: Leased;
