@@ -40,7 +40,7 @@ for (const [kind, storedAs] of Object.entries(STORED_AS)) {
   fleetTest(`${kind}: inspect and list show a Java holder`, async (fleet) => {
     const { node, name } = fleet;
     const { holder } = await holdTwiceInJava(fleet, kind);
-    const expected = { kind: storedAs, holders: [holder], queue: [], ttl: expect.any(Number) };
+    const expected = { kind: storedAs, holders: [holder], queue: [], waiters: [], ttl: expect.any(Number) };
     const inspection = await node.inspect(name);
     expect(inspection).toEqual(expected);
     expect(inspection.ttl).toBeGreaterThan(LONG_LEASE / 2);

@@ -297,6 +297,6 @@ describe.concurrent('transfer and adopt', () => {
     }
     await client.runOnce(name, { within: 10 }, refuse);
     await client.singleFlight(name, refuse);
-    expect(await client.inspect(name)).toBe(null);
+    expect(await lock.isLocked()).toBe(false);
   });
 });
