@@ -40,6 +40,7 @@ export function instrument(client: Client, options: InstrumentOptions = {}): () 
   // An event comes when its phase has ended, in its caller's context. So the span is backdated.
   function record(phase: Phase, outcome: string, event: WaitEvent | HoldEvent, error?: Error): void {
     const duration = 'waitTime' in event ? event.waitTime : event.holdTime;
+    // eslint-disable-next-line no-restricted-properties -- The SDK times the parent spans by this clock.
     const end = Date.now();
     // Names often hold ids, and each would be a time series of its own.
     const labels = { 'latchwork.kind': event.kind, 'latchwork.outcome': outcome };
