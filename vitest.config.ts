@@ -58,7 +58,8 @@ export default defineConfig({
           name: 'package',
           include: ['test/package/*.test.ts'],
           testTimeout: 120_000,
-          hookTimeout: 300_000,
+          // An install from a git URL first installs every development dependency.
+          hookTimeout: 600_000,
         },
       },
       {

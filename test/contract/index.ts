@@ -28,6 +28,8 @@ export interface ContractOptions {
   proxy?: boolean;
   /** Runs only the basic cases, and one at a time, for a server that shares the tests’ thread. */
   basicsOnly?: boolean;
+  /** How many cases run at once. Fewer where a client has many servers to connect to. */
+  concurrency?: number;
 }
 
 const pathOf = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
@@ -53,10 +55,10 @@ async function deploy(startTopology: () => Promise<Topology>, resources: Resourc
 export function describeContract(
   title: string,
   startTopology: () => Promise<Topology>,
-  { kinds = KINDS, proxy = false, basicsOnly = false }: ContractOptions = {},
+  { kinds = KINDS, proxy = false, basicsOnly = false, concurrency = 24 }: ContractOptions = {},
 ) {
   // Most cases sleep through a lease.
-  vi.setConfig({ maxConcurrency: 24 });
+  vi.setConfig({ maxConcurrency: concurrency });
 
   describe(title, () => {
     const resources = new Resources();

@@ -43,9 +43,12 @@ export function leases({ test, kind }: Suite) {
     });
 
     test('a lease counts from the grant, however long the wait', async ({ stage, a, b }) => {
+      // Connected beforehand, since that could take much of the lease.
+      const third = stage.party();
+      await Promise.all(third.clients.map((client) => client.ping({ timeout: '10s' })));
       await b.rival().lock({ leaseTime: 1.2 * LEASE });
       const hold = await a.subject().lock({ leaseTime: LEASE });
-      await stage.expectHeld(stage.party());
+      await stage.expectHeld(third);
       await hold.unlock();
     });
 

@@ -15,7 +15,7 @@ let server, tarball, packedFiles;
 function run(cwd, program, ...args) {
   const env = { ...process.env, REDIS_URL: server.url, npm_config_audit: 'false', npm_config_fund: 'false' };
   return new Promise((resolve, reject) => {
-    execFile(program, args, { cwd, env, timeout: 240_000 }, (error, stdout) =>
+    execFile(program, args, { cwd, env, timeout: 540_000 }, (error, stdout) =>
       error ? reject(new Error(`${error.message}\n${stdout}`)) : resolve(stdout),
     );
   });

@@ -37,7 +37,8 @@ describe.concurrent('the faults of servers', () => {
       await eventually(async () => expect(await connect(start, far, successor).get(name)).toBeNull());
       await heal();
       expect(await topology.primary(name)).toBe(successor);
-      expect(await primary.admin.dbsize()).toBe(0);
+      // A replica is listed as online once its copy has been sent, which is before it has loaded it.
+      await eventually(async () => expect(await primary.admin.dbsize()).toBe(0));
 
       const acknowledgements = async () => {
         await eventually(() => successor.admin.set(name, 'written'));
