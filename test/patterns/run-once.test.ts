@@ -271,12 +271,18 @@ describe.concurrent('a skip rests on a start that counts', () => {
     expect(await runs(client, name, { tick: TICK })).toBe(true);
   });
 
-  test('a job that blocks its event loop keeps nobody waiting', async ({ client, server, name }) => {
-    const { value } = await client.runOnce(name, { tick: TICK }, () =>
-      execFileSync('redis-cli', ['-u', server.url, 'hvals', name], { encoding: 'utf8' }),
-    );
-    expect(value).toBe('1\n');
-  });
+  test(
+    'a job that blocks its event loop keeps nobody waiting',
+    { concurrent: false },
+    async ({ client, server, name }) => {
+      const look = `const [, url, key] = process.argv, redis = new (require('ioredis'))(url);
+      redis.hvals(key).then((values) => (console.log(values.join()), redis.disconnect()))`;
+      const { value } = await client.runOnce(name, { tick: TICK }, () =>
+        execFileSync(process.execPath, ['--eval', look, server.url, name], { encoding: 'utf8' }),
+      );
+      expect(value).toBe('1\n');
+    },
+  );
 
   test('a pause of writes at tick time loses no tick', async ({ start, name }) => {
     const { url } = await start.server();
