@@ -21,12 +21,20 @@ export class LeaseWatch {
   readonly #timeToNotice: number;
   #timer: NodeJS.Timeout | undefined;
 
-  constructor(
+  /** Extends the hold first, since a slow grant has already used up part of its lease. */
+  static async start(hold: Hold, lease: number, killAfter: number): Promise<LeaseWatch> {
+    const [countable, sentAt] = [Math.min(lease, LONGEST_TIMER), performance.now()];
+    await hold.extend(countable);
+    return new LeaseWatch(hold, countable, killAfter, sentAt);
+  }
+
+  private constructor(
     private readonly hold: Hold,
     lease: number,
     killAfter: number,
+    renewedAt: number,
   ) {
-    this.#lease = Math.min(lease, LONGEST_TIMER);
+    this.#lease = lease;
     this.#timeToNotice = this.#lease * (1 - CLOCK_DRIFT) - Math.min(killAfter, this.#lease * LONGEST_NOTICE);
     const lost = hold.signal;
     lost.throwIfAborted();
@@ -35,7 +43,7 @@ export class LeaseWatch {
       this.#stop.abort(lost.reason);
       this.close();
     });
-    this.#countFrom(performance.now());
+    this.#countFrom(renewedAt);
     this.#renew().catch(() => {}); // Only `close` rejects it.
   }
 

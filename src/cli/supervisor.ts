@@ -52,9 +52,10 @@ export class Supervisor {
 
   /** Gives the command's exit code once all of its processes have ended. */
   async run(hold: Hold): Promise<number> {
-    this.interrupted.throwIfAborted();
     const { lease, killAfter } = this.times;
-    const watch = new LeaseWatch(hold, lease, killAfter);
+    const watch = await LeaseWatch.start(hold, lease, killAfter);
+    if (this.interrupted.aborted) watch.close();
+    this.interrupted.throwIfAborted();
     const command = (this.#command = new Command(this.argv, this.#sharesTerminal));
     try {
       await Promise.race([command.exited, once(watch.mustStop, 'abort')]);

@@ -127,7 +127,7 @@ describe.concurrent('run never lets the command outlive the lock', () => {
     'a cut link gives it SIGTERM early, and SIGKILL when the lease ends, whatever --kill-after says: %j',
     async ([mode], { launch, proxy, redis, name }) => {
       const script = 'trap "echo stopping" TERM; echo $$; for _ in $(seq 300); do sleep 0.1; done';
-      const args = ['run', name, '--lease', '3s', '--kill-after', '1m', ...mode, ...sh(script)];
+      const args = ['run', name, '--lease', '6s', '--kill-after', '1m', ...mode, ...sh(script)];
       const cli = launch(args, { REDIS_URL: proxy.url });
       const [pid] = await cli.printed(/\d+/);
       proxy.blackHole();
@@ -137,6 +137,14 @@ describe.concurrent('run never lets the command outlive the lock', () => {
       expect((await cli.done).code).toBe(76);
     },
   );
+
+  test('so does a link that is cut just after a slow grant', async ({ launch, proxy, name }) => {
+    proxy.delay({ replies: 700 });
+    const args = ['run', name, '--lease', '3s', '--kill-after', '1m', ...STUBBORN_FAMILY];
+    const family = await familyOf(launch(args, { REDIS_URL: proxy.url }));
+    proxy.blackHole();
+    await ended(family);
+  });
 
   test('SIGKILL of latchwork itself kills it and its child', async ({ launch, name }) => {
     const cli = launch(['run', name, ...STUBBORN_FAMILY]);
