@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 /** These run pods of release 0.1.0 beside pods of the working tree. */
@@ -15,8 +16,8 @@ export default defineConfig({
     // Tests and the child processes that they start both run the bundle that users install.
     globalSetup: 'test/support/build.ts',
     server: { deps: { external: [/\/dist\//] } },
-    // Tests mostly wait, so two cores can run two files.
-    maxWorkers: '100%',
+    // Tests mostly wait, so two cores can run three files.
+    maxWorkers: availableParallelism() + 1,
     testTimeout: 30_000,
     hookTimeout: 60_000,
     projects: [
