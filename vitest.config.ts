@@ -1,4 +1,3 @@
-import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
 /** These run pods of release 0.1.0 beside pods of the working tree. */
@@ -16,8 +15,8 @@ export default defineConfig({
     // Tests and the child processes that they start both run the bundle that users install.
     globalSetup: 'test/support/build.ts',
     server: { deps: { external: [/\/dist\//] } },
-    // Tests mostly wait, so two cores can run three files.
-    maxWorkers: availableParallelism() + 1,
+    // Tests mostly wait, so two cores can run two files.
+    maxWorkers: '100%',
     testTimeout: 30_000,
     hookTimeout: 60_000,
     projects: [
@@ -67,6 +66,7 @@ export default defineConfig({
         extends: true,
         test: { name: 'ownership', include: ['test/ownership/libraries/*.test.ts'] },
       },
+      { extends: true, test: { name: 'docs', include: ['test/docs/*.test.ts'] } },
       { extends: true, test: { name: 'integrations', include: ['test/integrations/*.test.ts'] } },
       { extends: true, test: { name: 'compatibility', include: [TWO_BUILDS] } },
       {
@@ -75,7 +75,7 @@ export default defineConfig({
           name: 'unit',
           include: ['test/**/*.test.ts'],
           exclude: [
-            'test/{ownership/libraries,topologies,servers,interop,package,integrations}/**',
+            'test/{ownership/libraries,topologies,servers,interop,package,integrations,docs}/**',
             TWO_BUILDS,
           ],
         },

@@ -1,5 +1,5 @@
 // During a rolling upgrade, pods of release 0.1.0 and of the working tree exclude and wake each other.
-import { afterAll, beforeAll, describe, expect } from 'vitest';
+import { afterAll, beforeAll, describe, expect, vi } from 'vitest';
 import { type Topology, startCluster, startReplicated } from '../../dev/topologies.js';
 import { promptly } from '../contract/stage.js';
 import { Resources, staysPending, test, until } from '../support/index.js';
@@ -81,11 +81,13 @@ for (const [title, deploy] of Object.entries(DEPLOYMENTS)) {
     test('a fair lock has one queue', ({ name }) =>
       bothWays(name, async (first, second, name) => {
         const queueIs = (...pods: Pod[]) =>
-          expect
-            .poll(async () => (await first.ask('inspect', name)).queue.map(({ pid }) => pid), {
-              timeout: 5000,
-            })
-            .toEqual(pods.map(({ pid }) => pid));
+          vi.waitFor(
+            async () =>
+              expect((await first.ask('inspect', name)).queue.map(({ pid }) => pid)).toEqual(
+                pods.map(({ pid }) => pid),
+              ),
+            5000,
+          );
         await first.ask('enter', 'fair', name);
         const ahead = second.ask('enter', 'fair', name);
         await queueIs(second);

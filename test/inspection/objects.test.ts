@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { KeyConflictError } from 'latchwork';
-import { describe, expect } from 'vitest';
+import { describe, expect, vi } from 'vitest';
 import { aborted, deferred, inNewFlow, test, until } from '../support/index.js';
 
 const ME = { host: hostname(), pid: process.pid };
@@ -15,7 +15,7 @@ async function listed(client, pattern?) {
 
 /** Waits until both `inspect` and `list` give this. */
 async function expectDescription(client, name, expected) {
-  await expect.poll(() => client.inspect(name), { timeout: 10_000 }).toMatchObject(expected);
+  await vi.waitFor(async () => expect(await client.inspect(name)).toMatchObject(expected), 10_000);
   expect(await listed(client, name)).toMatchObject([
     { name, queue: [], ttl: expect.any(Number), ...expected },
   ]);

@@ -44,9 +44,7 @@ async function contend(fleet, kinds, { pause = 0 } = {}) {
   }
   for (let call = 0; call < ROLL_CALLS; call++) await Promise.race([callRoll(), finished]);
   const enough = Number(await redis.get(keys.counter)) + LEAST_VISITS;
-  await expect
-    .poll(async () => Number(await redis.get(keys.counter)), { timeout: 15_000 })
-    .toBeGreaterThan(enough);
+  await vi.waitFor(async () => expect(Number(await redis.get(keys.counter))).toBeGreaterThan(enough), 15_000);
   await redis.set(keys.stop, 1);
 
   const visits = (await finished)

@@ -166,8 +166,9 @@ describe.concurrent('deadlocks', () => {
 
   test("a wait for one's own non-reentrant lock fails at once", async ({ client, name }) => {
     const lock = client.getLock(name, { reentrant: false });
+    await lock.isLocked(); // Connects.
     const outcome = await within(
-      700,
+      DETECTION / 3,
       lock.withLock(() => outcomeOf(lock.withLock(() => {}))),
     );
     expect(outcome).toBeInstanceOf(DeadlockError);

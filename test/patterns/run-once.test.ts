@@ -98,23 +98,23 @@ describe.concurrent('runOnce', () => {
     expect(await runs(client, `${name}:slow`, { within: 300 })).toBe(true);
   });
 
-  test('a job that outlasts its period and its lease is never overlapped', async ({
-    client,
-    connect,
-    name,
-  }) => {
-    const runner = connect({ watchdogTimeout: LEASE });
-    const job = enter((fn) => runner.runOnce(name, { tick: TICK }, fn));
-    await job.inside;
-    for (let period = 1; period <= 4; period++) {
-      await sleep(LEASE / 2);
-      for (const each of [client, runner])
-        expect(await runs(each, name, { tick: TICK + period * 1000 })).toBe(false);
-      expect(await runs(client, name, { within: 10 })).toBe(false);
-    }
-    expect(await job.leave()).toEqual({ ran: true });
-    expect(await runs(client, name, { tick: TICK + 5000 })).toBe(true);
-  });
+  test(
+    'a job that outlasts its period and its lease is never overlapped',
+    { concurrent: false },
+    async ({ client, connect, name }) => {
+      const runner = connect({ watchdogTimeout: LEASE });
+      const job = enter((fn) => runner.runOnce(name, { tick: TICK }, fn));
+      await job.inside;
+      for (let period = 1; period <= 4; period++) {
+        await sleep(LEASE / 2);
+        for (const each of [client, runner])
+          expect(await runs(each, name, { tick: TICK + period * 1000 })).toBe(false);
+        expect(await runs(client, name, { within: 10 })).toBe(false);
+      }
+      expect(await job.leave()).toEqual({ ran: true });
+      expect(await runs(client, name, { tick: TICK + 5000 })).toBe(true);
+    },
+  );
 
   test('a job does not re-enter itself', async ({ client, name }) => {
     const nested = await client.runOnce(name, { tick: TICK }, () =>

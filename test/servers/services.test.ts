@@ -1,7 +1,7 @@
 // Services and other servers. What INFO and WAIT say of their replicas is tested in test/topologies/services.test.ts.
 import { createHash } from 'node:crypto';
 import { Cluster } from 'ioredis';
-import { describe, expect } from 'vitest';
+import { describe, expect, vi } from 'vitest';
 import { startCluster } from '../../dev/topologies.js';
 import { slotOf } from '../../src/redis/slots.js';
 import { type Resources, test, times } from '../support/index.js';
@@ -148,7 +148,7 @@ describe.concurrent('on', () => {
     const { signal } = await client.getLock(name).lock();
     expect(warnings).toEqual(['EVICTION_POLICY']);
     await admin.config('SET', 'maxmemory', '1');
-    await expect.poll(() => signal.reason?.code, { timeout: 5000 }).toBe('LOCK_LOST');
+    await vi.waitFor(() => expect(signal.reason?.code).toBe('LOCK_LOST'), 5000);
   });
 
   test('Dragonfly, which refuses undeclared keys, all works', async ({ start, name }) => {
@@ -176,7 +176,7 @@ describe.concurrent('on', () => {
     const { port, url } = await start.server({ args: ['--cluster-enabled', 'yes'] });
     const admin = start.raw(url);
     await admin.cluster('ADDSLOTS', [...Array(16_384).keys()]);
-    await expect.poll(() => admin.cluster('INFO'), { timeout: 10_000 }).toContain('cluster_state:ok');
+    await vi.waitFor(async () => expect(await admin.cluster('INFO')).toContain('cluster_state:ok'), 10_000);
     const clients = [0, 1].map((db) =>
       start.client({ redis: new Cluster([{ host, port }], { lazyConnect: true, redisOptions: { db } }) }),
     );
