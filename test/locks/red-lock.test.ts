@@ -274,3 +274,20 @@ describe.concurrent('RedLock', () => {
     }
   });
 });
+
+test('a vote that is refused after the release leaves no reservation', async ({ start, name }) => {
+  const { servers, raws } = await startQuorum(start, name);
+  await start.client({ redis: servers[2].url }).getLock(name).lock({ leaseTime: '1m' });
+  const proxy = await start.proxy(servers[2].port);
+  const clients = [servers[0], servers[1], proxy].map(({ url }) => start.client({ redis: url }));
+  const lock = clients[0].getRedLock(...clients.map((client) => client.getLock(name)));
+  // Connects to all three, and loads the script.
+  await Promise.all(clients.map((client) => client.getLock(name).isLocked()));
+  await lock.withLock(() => sleep(200));
+
+  proxy.delay({ replies: 500 });
+  await lock.withLock(() => {});
+  await sleep(700);
+  await until(async () => !(await raws[2].exists(`latchwork_turn:{${name}}`)), 3000);
+  expect(await raws[2].exists(name)).toBe(1);
+});

@@ -23,13 +23,21 @@ const SAME_SERVER = 'The members of a RedLock must be on different servers';
 /** A lock that is held on a majority of independent servers, so that it outlives a minority of them. */
 export type RedLock = RLock;
 
+/** The requests that won a hold. */
+interface Ballot {
+  readonly votes: Exchange[];
+  readonly replies: Quorum['replies'];
+  /** Set if a vote that is still unanswered may reserve the name. */
+  readonly waitingSince: number | undefined;
+}
+
 /** One owner on a majority of servers. */
 export class RedPrimitive extends LeasedPrimitive implements LockState {
   readonly location: string;
   private readonly majority: number;
   private readonly voters: Voter[];
   /** For each owner that has won, its latest attempt on each server. */
-  private readonly ballots = new Map<string, Exchange[]>();
+  private readonly ballots = new Map<string, Ballot>();
   private lastRecount: Quorum | undefined;
 
   /** `members` are locks, as the user passed them. */
@@ -101,7 +109,7 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
     return this.quorum(votes, (quorum) => {
       const answer = this.stillHeld(quorum);
       // With the majority confirmed, it spreads to servers that it missed or that have forgotten it.
-      const ballot = this.ballots.get(owner);
+      const ballot = this.ballots.get(owner)?.votes;
       if (answer !== 1 || lease === 0 || !ballot) return answer;
       for (const server of missing) {
         if (quorum.replies[server] !== 0) continue;
@@ -152,8 +160,14 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
 
   /** A vote that is on the wire lands before its release. One that waits to be sent never leaves. */
   private cancelVotes(owner: string): void {
-    for (const vote of this.ballots.get(owner) ?? []) vote.cancel();
+    const ballot = this.ballots.get(owner);
     this.ballots.delete(owner);
+    ballot?.votes.forEach((vote, server) => {
+      vote.cancel();
+      // Its answer will not be heard now, and a refusal would have reserved the name.
+      if (ballot.waitingSince !== undefined && ballot.replies[server] === undefined)
+        this.voters[server]!.unreserve(reservationId(ballot.waitingSince));
+    });
   }
 
   private quorum(votes: Exchange[], decide: (quorum: Quorum) => number | Error | undefined): Quorum {
@@ -171,8 +185,8 @@ export class RedPrimitive extends LeasedPrimitive implements LockState {
     return servers.some((server, at) => server !== undefined && servers.indexOf(server) < at);
   }
 
-  private won({ no }: Quorum, { owner, intent, waitingSince }: Attempt, votes: Exchange[]): number {
-    this.ballots.set(owner, votes);
+  private won({ no, replies }: Quorum, { owner, intent, waitingSince }: Attempt, votes: Exchange[]): number {
+    this.ballots.set(owner, { votes, replies, waitingSince: intent === 'wait' ? waitingSince : undefined });
     const hasReserved = intent === 'wait' ? no > 0 : intent !== 'try';
     if (hasReserved) this.unreserve(reservationId(waitingSince));
     return 1;
